@@ -27,19 +27,6 @@ INLINE ulong mad_wide(uint a, uint b, ulong c) {
 #endif
 }
 
-// The high word of the signed a * b + c.
-INLINE uint mad_high_signed(int a, int b, long c) {
-#ifdef NVIDIA
-  // Left to itself the compiler multiplies unsigned and mends the sign.
-  uint high;
-  asm("{ .reg .u32 t; mad.lo.cc.s32 t, %1, %2, %3; madc.hi.s32 %0, %1, %2, %4; }"
-      : "=r"(high) : "r"(a), "r"(b), "r"((uint)c), "r"((uint)(c >> 32)));
-  return high;
-#else
-  return ((ulong)((long)a * b) + (ulong)c) >> 32;
-#endif
-}
-
 // x, kept in a register where the compiler would compute it again at each use.
 INLINE uint opaque(uint x) {
 #ifdef NVIDIA
@@ -72,15 +59,14 @@ INLINE bool any_lane(bool condition) {
 }
 
 #ifdef FP64
-// 1/x for a normal x, with an error below 0.501 units in the last place.
+// 1/x for a normal x, good to 2^-57 before it is rounded.
 INLINE double reciprocal(double x) {
 #ifdef NVIDIA
-  // The estimate has at least 19 good bits; a cubic step makes that 52, and a last one rounds.
+  // The estimate has at least 19 good bits; a cubic step makes that 57.
   double r;
   asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(r) : "d"(x));
-  double error = fma(-x, r, 1.0);
-  r = fma(fma(error, error, error), r, r);
-  return fma(fma(-x, r, 1.0), r, r);
+  const double error = fma(-x, r, 1.0);
+  return fma(fma(error, error, error), r, r);
 #else
   return 1.0 / x;
 #endif
@@ -139,35 +125,36 @@ INLINE void mad_carry(ulong *sum, uint *carries, uint a, uint b) {
 #endif
 }
 
-// The 128 bits of `low` and `high` += a * b + 2^64 * c * d, modulo 2^128.
-INLINE void mad_pair(ulong *low, ulong *high, uint a, uint b, uint c, uint d) {
+// The 128 bits of `low` and `high` += a * b + 2^64 * c * d; returns the carry.
+INLINE uint mad_pair(ulong *low, ulong *high, uint a, uint b, uint c, uint d) {
+  uint carry = 0;
 #ifdef NVIDIA
   asm("{ .reg .u32 w<4>; mov.b64 {w0, w1}, %0; mov.b64 {w2, w3}, %1;"
-      "mad.lo.cc.u32 w0, %2, %3, w0; madc.hi.cc.u32 w1, %2, %3, w1;"
-      "madc.lo.cc.u32 w2, %4, %5, w2; madc.hi.u32 w3, %4, %5, w3;"
+      "mad.lo.cc.u32 w0, %3, %4, w0; madc.hi.cc.u32 w1, %3, %4, w1;"
+      "madc.lo.cc.u32 w2, %5, %6, w2; madc.hi.cc.u32 w3, %5, %6, w3; addc.u32 %2, 0, 0;"
       "mov.b64 %0, {w0, w1}; mov.b64 %1, {w2, w3}; }"
-      : "+l"(*low), "+l"(*high) : "r"(a), "r"(b), "r"(c), "r"(d));
+      : "+l"(*low), "+l"(*high), "=r"(carry) : "r"(a), "r"(b), "r"(c), "r"(d));
 #else
-  uint carry = 0;
   mad_carry(low, &carry, a, b);
-  *high += (ulong)c * d + carry;
+  const ulong product = (ulong)c * d + carry;
+  *high += product;
+  carry = *high < product;
 #endif
+  return carry;
 }
 
-// The top three words of the 128-bit sum a + b, low word first.
-INLINE uint3 add_top_words(uint4 a, uint4 b) {
+// a += b over three words, low word first; returns the carry.
+INLINE uint add_three(uint3 *a, uint3 b) {
+  uint x = a->x, y = a->y, z = a->z, carry;
 #ifdef NVIDIA
-  uint x, y, z;
-  asm("{ .reg .u32 w<3>; add.cc.u32 w0, %3, %7; addc.cc.u32 w1, %4, %8; addc.cc.u32 w2, %5, %9;"
-      "addc.u32 %2, %6, %10; mov.b32 %0, w1; mov.b32 %1, w2; }"
-      : "=r"(x), "=r"(y), "=r"(z)
-      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y), "r"(b.z), "r"(b.w));
-  return (uint3)(x, y, z);
+  asm("add.cc.u32 %0, %0, %4; addc.cc.u32 %1, %1, %5; addc.cc.u32 %2, %2, %6; addc.u32 %3, 0, 0;"
+      : "+r"(x), "+r"(y), "+r"(z), "=r"(carry) : "r"(b.x), "r"(b.y), "r"(b.z));
 #else
-  const ulong first = upsample(a.y, a.x), low = first + upsample(b.y, b.x);
-  const ulong high = upsample(a.w, a.z) + upsample(b.w, b.z) + (low < first);
-  return (uint3)((uint)(low >> 32), (uint)high, (uint)(high >> 32));
+  const ulong first = upsample(y, x), low = first + upsample(b.y, b.x), high = (ulong)z + b.z + (low < first);
+  x = low, y = low >> 32, z = high, carry = high >> 32;
 #endif
+  *a = (uint3)(x, y, z);
+  return carry;
 }
 
 // Numbers of eight words, least first.
@@ -240,14 +227,22 @@ INLINE uint take_ticket(__local uint *counter) {
 #endif
 }
 
-// 1/x for a normal x, good to 2^-21.
-INLINE float rough_reciprocal(float x) {
+// A place is a byte offset into local `words`, plus this. NVIDIA's compiler would otherwise work
+// out where they lie again in every loop, and add that to every offset.
+INLINE uint local_origin(__local uint *words) {
 #ifdef NVIDIA
-  // native_recip spends four more instructions on subnormal numbers.
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
+  return opaque((uint)(size_t)words);
 #else
-  return 1.0f / x;
+  return 0;
+#endif
+}
+
+// atomic_or on the word at a place.
+INLINE void set_local_bits(__local uint *words, uint place, uint bits) {
+#ifdef NVIDIA
+  asm volatile("red.shared.or.b32 [%0], %1;" :: "r"(place), "r"(bits) : "memory");
+#else
+  atomic_or((__local uint *)((__local uchar *)words + place), bits);
 #endif
 }
 
@@ -310,6 +305,20 @@ INLINE uint swap_word(Warp warp, uint word, uint flip) {
   return word;
 #else
   return shuffle_word(warp, word, get_local_id(0) ^ flip);
+#endif
+}
+
+// Lanes with no clear bit take some from lanes with several, and the label that goes with them.
+// Each clear bit stays with exactly one lane; in the portable form, the one that had it.
+INLINE void share_clear_bits(uint *label, uint *bits) {
+#ifdef NVIDIA
+#pragma unroll 1
+  for (uint flip = 1; flip < 32; flip *= 2) {
+    const uint other = swap_word(0, *bits, flip), other_label = swap_word(0, *label, flip);
+    // The giver keeps its lowest.
+    if (*bits != ~0u) *bits |= other == ~0u ? ~(*bits + 1) : 0;
+    else if ((*bits = other | (other + 1)) != ~0u) *label = other_label;
+  }
 #endif
 }
 

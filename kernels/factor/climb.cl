@@ -2,6 +2,7 @@
 //
 // Set by the host:
 //   UNROLL    steps to unroll: 16, or 1 where compiling costs more than it saves
+//   PAIRED    1: the first of two steps leaves its doubling to the second, which saves its shifts
 
 // The steps come in blocks of 16, 8, 4, 4, 2 and 1, each taken or not. One program so serves
 // every exponent, and each step still reads its constants from a fixed place.
@@ -9,19 +10,20 @@
 
 // Mirrors `LadderTable` in arguments.rs.
 typedef struct {
-  uint start;   // the ladder starts from 2^start
+  Start start;
   uint blocks;  // bit n: whether block n is taken
   uint target;  // the power's low word for a factor: 1, or -1 for a Wagstaff number
-  uint doubles[SLOTS];
-  ulong scales[SLOTS];
+  uint doubles[SLOTS], unused;
+  ulong scales[SLOTS], rounders[SLOTS];
 } Ladder;
 
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLLED(count) PRAGMA(unroll count)
+#define DOUBLES(slot, count) (PAIRED && count > 1 && slot % 2 == 0 ? 0 : ladder.doubles[slot])
 #define BLOCK(block, first, count)                                        \
   if (ladder.blocks >> block & 1)                                         \
     UNROLLED(UNROLL) for (int slot = first; slot < first + count; slot++) \
-      x = square(x, q, (Rung){ladder.doubles[slot], ladder.scales[slot]});
+      x = square(x, q, (Rung){DOUBLES(slot, count), ladder.scales[slot], ladder.rounders[slot]});
 
 // (x - target) / q modulo 2^32: within SLACK of 0 for a factor, and otherwise as good as random.
 INLINE uint check_word(Wide candidate, const Ladder ladder) {

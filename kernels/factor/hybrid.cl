@@ -1,65 +1,78 @@
-// The test on the fp64 and integer units at once, for q < 2^79. It computes 2^p.
+// The test on the fp64 and integer units at once. It computes 2^p.
 //
-// x is held twice: rounded to a multiple of 2^31 in fp64, and as its exact low word. The top of
-// x^2 goes by an fp64 quotient k, a multiple of 2^32, and the bottom by one Montgomery word m:
-//   x' = (x^2 - k q + m q) / 2^32.
-// The fp64 side need only get x' to within 2^30, since the low word settles the rest; so no
-// rounding error is carried. docs/arithmetic.md bounds that error by 0.91 * 2^30, and |x| by 4.4 q.
+// Set by the host:
+//   WIDE   0 for q < 2^79, or 1 for q < 2^81, which takes one more instruction a step.
+//
+// x = H + l, where l is its signed low word and H, a multiple of 2^32, is held in fp64. The top of
+// x^2 goes by an fp64 quotient k, and the bottom by one Montgomery word m:
+//   x' = (x^2 + m q - k q) / 2^32.
+// The integers give l' exactly, so the fp64 side need only get x' - l' near enough to round to H',
+// and no rounding error is carried. docs/arithmetic.md bounds that error, and |x| by 1.1 q.
 
-// Adding this to a number below 2^(bit + 51) rounds it to a multiple of 2^bit, and leaves the
-// count of those multiples in the low word.
-#define ROUNDER(bit) as_double(0x4338000000000000UL + ((ulong)(bit) << 52))
+#define ROUNDER(bit) as_double(ROUNDER_BITS(bit))
 #define LOW_WORD(number) ((uint)as_ulong(number))
+
+// H is rounded to a multiple of 2^GRID. The finer grid allows half the error, but counts H twice
+// over, as its product with l needs.
+#define GRID (31 + WIDE)
 
 typedef struct {
   double head, tail;  // q = head + tail exactly, where head is q rounded
   double recip;       // 1 / head
-  double rounder;     // ROUNDER(31)
-  int low;            // q = 2^32 high + low, modulo 2^64
-  uint high, minus_low, inverse;
+  uint minus_low, inverse;
+  uint fold;  // the low word of 2^-32 mod q
 } Modulus;
 
 typedef struct {
-  double rounded;  // ROUNDER(31) plus a multiple of 2^31 that is less than 2^31 from x
-  uint low;
+  double rough;  // less than 2^(GRID - 1) from H
+  double tail;   // l
+  int low;       // l
 } Residue;
 
+// The residue that is nearly sum * scale, and has this low word.
+INLINE Residue residue(double sum, double scale, int low) {
+  const double tail = low;
+  return (Residue){fma(sum, scale, -tail), tail, low};
+}
+
 INLINE Residue square(Residue x, Modulus q, Rung rung) {
-  const double head = x.rounded - ROUNDER(31);
-  const uint h = LOW_WORD(x.rounded);
-  const int l = x.low - (h << 31);  // x = 2^31 h + l
-  const double tail = l, near = head + tail, product = near * near;
-  const double quotient = fma(product, q.recip, ROUNDER(32)), k = quotient - ROUNDER(32);
+  // Doubling before the quotient is taken halves the bound on x.
+  const uint early = WIDE ? rung.doubles : 0, late = rung.doubles - early;
+  const double rounded = x.rough + ROUNDER(GRID), head = rounded - ROUNDER(GRID);
+  const long l_squared = (long)x.low * x.low;
+  const ulong m = mad_wide(LOW(l_squared), q.inverse, 0);
 
-  // Bits 32 to 63 of x^2 + m q - k q, where x^2 = l^2 + 2^32 (h l + 2^30 h^2).
-  const long l_squared = (long)l * l;
-  const int m = (uint)l_squared * q.inverse;
-  const uint above = (l_squared >> 32) + h * (l + (h << 30));
-  const uint low = mad_high_signed(m, q.low, upsample(above, (uint)l_squared)) + m * q.high +
-                   LOW_WORD(quotient) * q.minus_low;
+  const double rest = fma(fma(head, 2.0, x.tail), x.tail, LOW(m) * q.head);
+  const double product = fma(head, head, rest);  // x^2 + m q, rounded
+  const double rounder = WIDE ? as_double(rung.rounder) : ROUNDER(32);
+  const double quotient = fma(product, q.recip, rounder), k = quotient - rounder;
+  // `product` is taken from H^2 and given to -k q, so that neither sum holds a large term.
+  const double sum = fma(-k, q.head, product) + fma(-k, q.tail, fma(head, head, -product) + rest);
 
-  // `product` is taken from x^2 and given to -k q, so that neither sum holds a large term.
-  const double rest = fma(fma(head, 2.0, tail), tail, fma(head, head, -product));
-  const double sum = fma((double)m, q.head, fma(-k, q.head, product)) + fma(-k, q.tail, rest);
-  return (Residue){fma(sum, as_double(rung.scale), q.rounder), low << rung.doubles};
+  // For the low word w of l^2, (w + LOW(m) q) / 2^32 = w fold - HIGH(m) q.
+  const uint above = HIGH(l_squared) + (LOW_WORD(rounded) << WIDE) * x.low + LOW(l_squared) * q.fold;
+  const uint low = (above << early) + (LOW_WORD(quotient) + (HIGH(m) << early)) * q.minus_low;
+  return residue(sum, as_double(rung.scale), low << late);
 }
 
 INLINE Modulus modulus(Wide q, uint inverse) {
-  const int low = q.low;
-  const ulong high = q.high + (low < 0);
-  const double upper = as_double(as_ulong(0x1p84) + high) - 0x1p84, lower = low;
-  const double head = upper + lower, tail = lower - (head - upper);
-  // An instruction takes one constant, so this one must look variable, to stay in a register.
-  const double rounder = as_double(as_ulong(ROUNDER(31)) | high >> 63);
-  return (Modulus){head, tail, reciprocal(head), rounder, low, high, opaque(-low), inverse};
+  const double upper = q.high, lower = q.low;
+  const double head = fma(upper, 0x1p32, lower), tail = fma(upper, 0x1p32, -head) + lower;
+  return (Modulus){head, tail, reciprocal(head), opaque(-q.low), inverse, fold_of(words_of(q), inverse).x};
 }
 
-// The host keeps 2^start from 2^32 to 2^48 q, so that the first quotient fits the rounder.
-INLINE Residue first_power(Modulus q, uint start) {
-  const double power = as_double((ulong)(1023 + start) << 52);
-  const double quotient = fma(power, q.recip, ROUNDER(0)), k = quotient - ROUNDER(0);
-  const double x = fma(-k, q.tail, fma(-k, q.head, power));
-  return (Residue){x + ROUNDER(31), LOW_WORD(quotient) * q.minus_low};
+// The host keeps 2^start.bits below 2^48 q, so that the quotient is good to its last unit.
+INLINE Residue first_power(Modulus q, Start start) {
+  const double power = as_double((ulong)(1023 + start.bits) << 52);
+  double quotient = fma(power, q.recip, ROUNDER(0)), k = quotient - ROUNDER(0);
+  const uint low = power_of_two(start.bits).x + LOW_WORD(quotient) * q.minus_low;
+  const Residue x = residue(fma(-k, q.tail, fma(-k, q.head, power)), 1.0, low);
+  if (!start.is_long) return x;
+
+  // 48 more bits cost under half a step, and often save one.
+  const double head = x.rough + ROUNDER(GRID) - ROUNDER(GRID);
+  quotient = fma(head + x.tail, q.recip, ROUNDER(-48)), k = quotient - ROUNDER(-48);
+  return residue(fma(-k, q.head, head) + fma(-k, q.tail, x.tail), 0x1p48, LOW_WORD(quotient) * q.minus_low);
 }
 
 INLINE uint low_word(Residue x) { return x.low; }

@@ -51,11 +51,12 @@ INLINE Modulus modulus(Wide q, uint inverse) {
   return m;
 }
 
-// The host keeps 2^start below R. The first step is its reduction alone.
-INLINE Residue first_power(Modulus q, uint start) {
+// The host keeps the power below R. The first step is its reduction alone.
+INLINE Residue first_power(Modulus q, Start start) {
   Columns power = {{0}};
 #pragma unroll
-  for (int i = 0; i < LIMBS; i++) power.column[i] = i == start / LIMB_BITS ? 1u << start % LIMB_BITS : 0;
+  for (int i = 0; i < LIMBS; i++)
+    power.column[i] = i == start.bits / LIMB_BITS ? 1u << start.bits % LIMB_BITS : 0;
   return reduce(power, q);
 }
 

@@ -10,8 +10,7 @@
 
 #define TILE_WORDS (TILE / 32)
 #define SPARE_WORDS 32  // after the tile: one for each lane to strike when it has nothing to strike
-#define TINY 20    // primes to 97, struck as bit patterns
-#define DENSE 160  // primes to 977, struck by 32 lanes each
+#define DENSE 256       // primes to 1,657, struck by 32 lanes each
 
 // Candidates of one class in a row, on tiles of their own. Mirrors `Piece` in arguments.rs.
 typedef struct {
@@ -20,16 +19,19 @@ typedef struct {
   uint first_tile;  // in the window
   uint far_first;   // this piece's far primes, in the window's list of all pieces' far primes
   uint far_end;
-  uint near_count;  // at least TINY; every prime in use is below q, so none strikes itself
-  uint first_row;   // where the near primes' rows lie
+  uint near_count;  // every prime in use is below q, so none strikes itself
+  uint first_row;   // where the near primes' phases lie
   uint unused[3];
 } __attribute__((aligned(16))) Piece;
 
-// A prime, and the factor that turns a candidate into the distance to the prime's next multiple.
+// A prime's phase is the distance to its next multiple as a fraction of the prime, in units of
+// 2^-32. It may be too great, by less than 2^32 / prime: the distance still comes out exactly.
+
+// A prime, and the factor that turns a candidate into its phase.
 typedef struct { uint prime, factor; } __attribute__((aligned(8))) Root;
 
-// A prime, and the index of its first multiple in a piece.
-typedef struct { uint prime, first; } __attribute__((aligned(8))) Row;
+// A near prime, and what a tile adds to its phase, rounded up.
+typedef struct { uint prime, turn; } __attribute__((aligned(8))) Stride;
 
 // t / 2^32 modulo a prime below 2^30. For t <= 2^32 prime, it is below 2 prime.
 INLINE uint divide_word(ulong t, uint prime, uint inverse) {
@@ -43,8 +45,9 @@ INLINE uint divide_words(uint low, uint middle, uint high, uint prime, uint inve
   return divide_word((ulong)second + high, prime, inverse);
 }
 
-// Finds each prime's factor, -2^128 / step, by Fermat's little theorem.
-__kernel void find_roots(__global const uint *primes, uint count, ulong step, __global Root *roots) {
+// Finds each prime's factor, -2^160 / step, by Fermat's little theorem.
+__kernel void find_roots(__global const uint *primes, uint count, uint near_count, ulong step,
+                         __global Root *roots, __global Stride *strides) {
   const uint n = get_global_id(0);
   if (n >= count) return;
   // The exponent divides the step and no candidate. The prime before it stands in.
@@ -56,90 +59,73 @@ __kernel void find_roots(__global const uint *primes, uint count, ulong step, __
     power = divide_word((ulong)power * power, prime, inverse);
     if ((prime - 2) & bit) power = divide_word((ulong)power * base, prime, inverse);
   }
-  roots[n] = (Root){prime, prime - divide_word(power, prime, inverse)};
+  roots[n] = (Root){prime, 2 * prime - power};
+  if (n < near_count) strides[n] = (Stride){prime, -LOW(((ulong)TILE << 32) / prime)};
 }
 
-INLINE Row locate(Root root, __global const Piece *piece) {
+// The phase at a piece's start, too great by at most 2. If r is the distance times 2^32 modulo the
+// prime, Montgomery's multiplier for r is that product over the prime, less r / prime.
+INLINE uint locate(Root root, __global const Piece *piece) {
   const uint inverse = negated_inverse(root.prime);
   const uint q = divide_words(piece->q[0], piece->q[1], piece->q[2], root.prime, inverse);
-  const uint first = divide_word((ulong)q * root.factor, root.prime, inverse);
-  return (Row){root.prime, min(first, first - root.prime)};
+  return divide_word((ulong)q * root.factor, root.prime, inverse) * inverse + 2;
 }
 
-// The first multiple at or after `start`, counted from there, for a prime above 800. The quotient
-// is below 2^19, so even with a reciprocal good only to 2^-21 its estimate is off by less than 1.
-INLINE uint first_from(Row row, uint start) {
-  const int behind = start - row.first;
-  const float rounded = fma((float)behind, rough_reciprocal(row.prime), 0x1.8p23f);
-  const uint gap = (as_uint(rounded) - as_uint(0x1.8p23f)) * row.prime - behind;
-  return min(gap, gap + row.prime);
-}
+// The index of the first multiple in a piece's tile. Each tile adds up to 1 to the phase's excess,
+// so it is right for 4,000 tiles and primes below 2^20.
+INLINE uint first_in(uint tile, Stride stride, uint phase) { return mul_hi(phase + tile * stride.turn, stride.prime); }
 
-INLINE void strike_tiny(__local uint *tile, uint words, __global const Row *rows, uint start) {
-  const uint tiny[TINY] = {13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71, 73, 79, 83, 89, 97};
-  const uint thread = get_local_id(0);
-  uint at[TINY];
-#pragma unroll
-  for (int n = 0; n < TINY; n++) at[n] = (rows[n].first + (tiny[n] << 25) - start - 32 * thread) % tiny[n];
+// A lane takes every 32nd multiple, which keeps to one bit of a word.
+INLINE void strike_dense(__local uint *tile, uint origin, uint words, uint prime, uint first) {
+  const uint lane = get_local_id(0) % 32, at = first + lane * prime, bit = 1u << at % 32;
+  const uint end = origin + 4 * words, spare = end + 4 * lane, stride = opaque(4 * prime);
 #pragma unroll 1
-  for (uint word = thread; word < words; word += GROUP) {
-    uint struck = 0;
+  for (uint place = origin + at / 32 * 4; place < end;) {
 #pragma unroll
-    for (int n = 0; n < TINY; n++) {
-      const ulong pattern = tiny[n] < 32 ? 1 | 1UL << tiny[n] | 1UL << 2 * tiny[n] : 1;
-      struck |= shift_left_or_zero(pattern, at[n]);
-      at[n] -= 32 * GROUP % tiny[n];
-      at[n] = min(at[n], at[n] + tiny[n]);
+    for (int j = 0; j < 4; j++) {
+      set_local_bits(tile, place, bit);
+      place = min(place + stride, spare);
     }
-    atomic_or(tile + word, struck);
   }
 }
 
-// For a prime below 1024. A lane takes every 32nd multiple, which keeps to one bit of a word.
-INLINE void strike_dense(__local uint *tile, uint words, Row row, uint start) {
-  const uint first = (row.first + (row.prime << 22) - start) % row.prime;
-  const uint at = first + get_local_id(0) % 32 * row.prime, bit = 1u << at % 32;
-  uint word = at / 32;
-#pragma unroll 1
-  for (; word + 3 * row.prime < words; word += 4 * row.prime)
+// A lane takes four neighbours, which have about as many multiples.
+INLINE void strike_four(__local uint *tile, uint origin, uint words, uint4 primes, uint4 firsts) {
+  const uint spare = 8 * origin + 32 * (words + get_local_id(0) % 32);
+  const uint strides[4] = {primes.x, primes.y, primes.z, primes.w};
+  uint at[4] = {firsts.x, firsts.y, firsts.z, firsts.w};
 #pragma unroll
-    for (int j = 0; j < 4; j++) atomic_or(tile + word + j * row.prime, bit);
+  for (int j = 0; j < 4; j++) {
+    at[j] = min(at[j] + 8 * origin, spare);
+    set_local_bits(tile, at[j] / 32 * 4, 1u << at[j] % 32);
+  }
 #pragma unroll 1
-  for (; word < words; word += row.prime) atomic_or(tile + word, bit);
+  for (uint least = strides[0]; least < 32 * words; least += strides[0]) {
+#pragma unroll
+    for (int j = 0; j < 4; j++) {
+      at[j] = min(at[j] + strides[j], spare);
+      set_local_bits(tile, at[j] / 32 * 4, 1u << at[j] % 32);
+    }
+  }
 }
 
-// This work item's share of the near primes, in the tile that starts at `start` of its piece.
-// There are an even number of them, and their rows start at an even place.
-INLINE void strike_near(__local uint *tile, uint words, __global const Row *rows, uint count, uint start) {
-  const uint thread = get_local_id(0);
-  const int lane = thread % 32;
-  const uint end = 32 * words, spare = end + 32 * lane;
-  strike_tiny(tile, words, rows, start);
-  join_lanes();
+// This work item's share of the near primes, in tile `number` of its piece. Past DENSE they come
+// in whole turns of a warp, 128 at a time, and their phases start at a multiple of 4.
+INLINE void strike_near(__local uint *tile, uint words, uint number, __global const Stride *strides,
+                        __global const uint *phases, uint count) {
+  const uint thread = get_local_id(0), origin = local_origin(tile);
 #pragma unroll 1
-  for (uint n = TINY + thread / 32; n < min(count, (uint)DENSE); n += GROUP / 32) {
-    strike_dense(tile, words, rows[n], start);
+  for (uint n = thread / 32; n < min(count, (uint)DENSE); n += GROUP / 32) {
+    strike_dense(tile, origin, words, strides[n].prime, first_in(number, strides[n], phases[n]));
     join_lanes();
   }
-  // A lane takes two neighbours, which have about as many multiples. They are fetched a turn
-  // early, so the buffer must reach DENSE + 4 GROUP rows past the last.
-  __global const uint4 *next = (__global const uint4 *)(rows + DENSE) + thread;
-  uint4 coming = *next;
 #pragma unroll 1
-  for (int left = count - DENSE - thread / 32 * 64; left > 0; left -= 2 * GROUP) {
-    const uint4 pair = coming;
-    coming = *(next += GROUP);
-    uint strides[2] = {pair.x, pair.z};
-    uint at[2] = {min(first_from((Row){pair.x, pair.y}, start), spare),
-                  min(first_from((Row){pair.z, pair.w}, start), spare)};
-    if (2 * lane >= left) at[0] = at[1] = spare, strides[0] = strides[1] = 0;
-#pragma unroll 1
-    do {
-#pragma unroll
-      for (int j = 0; j < 2; j++) {
-        atomic_or(tile + at[j] / 32, 1u << at[j] % 32);
-        at[j] = min(at[j] + strides[j], spare);
-      }
-    } while (any_lane(min(at[0], at[1]) < end));
+  for (uint n = DENSE / 4 + thread; n < count / 4; n += GROUP) {
+    const uint4 a = ((__global const uint4 *)strides)[2 * n], b = ((__global const uint4 *)strides)[2 * n + 1];
+    const uint4 phase = ((__global const uint4 *)phases)[n];
+    strike_four(tile, origin, words, (uint4)(a.x, a.z, b.x, b.z),
+                (uint4)(first_in(number, (Stride){a.x, a.y}, phase.x), first_in(number, (Stride){a.z, a.w}, phase.y),
+                        first_in(number, (Stride){b.x, b.y}, phase.z), first_in(number, (Stride){b.z, b.w}, phase.w)));
+    join_lanes();
   }
 }

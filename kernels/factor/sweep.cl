@@ -53,31 +53,36 @@ INLINE Wide candidate_at(Wide first, uint index, ulong step) {
 
 // The far prime that a lane is striking.
 typedef struct {
+  uint next;  // the lane's next prime, in the window's list
   uint piece, prime, at, end;
 } Striker;
 
-// Takes the group's next far prime; false if none is left. Groups take turns by 32 primes, so that
-// each has an equal share, and the lanes of a warp have about as many multiples to strike.
-INLINE bool next_far(Striker *striker, __local uint *taken, const Launch launch,
-                     __global const Piece *pieces, __global const Root *roots) {
-  const uint ticket = atomic_inc(taken);
-  const uint n = (ticket / 32 * get_num_groups(0) + get_group_id(0)) * 32 + ticket % 32;
+// Warps take turns by 32 primes, so that each has an equal share, and its lanes have about as many
+// multiples to strike.
+INLINE Striker first_striker(Window window) {
+  const uint thread = get_local_id(0), turn = thread / 32 * get_num_groups(0) + get_group_id(0);
+  return (Striker){32 * turn + thread % 32, window.first_piece, 0, 0, 0};
+}
+
+// Takes the lane's next far prime; false if none is left.
+INLINE bool next_far(Striker *striker, const Launch launch, __global const Piece *pieces, __global const Root *roots) {
+  const uint n = striker->next;
   if (n >= launch.far.far_count) return false;
   while (n >= pieces[striker->piece].far_end) striker->piece++;
   __global const Piece *piece = pieces + striker->piece;
-  const Row row = locate(roots[launch.far_skip + n - piece->far_first], piece);
-  const uint start = piece->first_tile * TILE;
-  *striker = (Striker){striker->piece, row.prime, start + row.first, start + piece->length};
+  const Root root = roots[launch.far_skip + n - piece->far_first];
+  const uint start = piece->first_tile * TILE, first = mul_hi(locate(root, piece), root.prime);
+  *striker = (Striker){n + (uint)get_global_size(0), striker->piece, root.prime, start + first, start + piece->length};
   return true;
 }
 
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void sweep(const Launch launch, const Ladder ladder, __global const Root *restrict roots,
-           __global const Piece *restrict far_pieces, __global Row *far_rows, __global uint *far_bits,
-           __global const Piece *restrict near_pieces, __global const Row *restrict near_rows,
-           __global uint *near_bits, __global const Piece *restrict test_pieces,
-           __global uint *test_bits, __global Reports *reports) {
-  __local uint tile[TILE_WORDS + SPARE_WORDS], words_taken, primes_taken;
+           __global const Piece *restrict far_pieces, __global uint *far_rows, __global uint *far_bits,
+           __global const Piece *restrict near_pieces, __global const Stride *restrict strides,
+           __global const uint *restrict near_rows, __global uint *near_bits,
+           __global const Piece *restrict test_pieces, __global uint *test_bits, __global Reports *reports) {
+  __local uint tile[TILE_WORDS + SPARE_WORDS], words_taken;
   const uint thread = get_local_id(0);
   near_bits += get_group_id(0) * TILE_WORDS;
 
@@ -93,25 +98,31 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
     const uint past_the_end = shift_left_or_zero(~0u, near.length - 32 * word);
     tile[word] = near_bits[word] | past_the_end;
   }
-  if (thread == 0) words_taken = GROUP, primes_taken = 0;
+  if (thread == 0) words_taken = GROUP;
   barrier(CLK_LOCAL_MEM_FENCE);
 
   if (near.length)
-    strike_near(tile, near_words, near_rows + near.piece->first_row, near.piece->near_count, near.start);
+    strike_near(tile, near_words, near.start / TILE, strides, near_rows + near.piece->first_row,
+                near.piece->near_count);
 
   const Tile test = own_tile(test_pieces, launch.test);
   const uint test_words = (test.length + 31) / 32;
   const Wide first = {test.piece->q[0], upsample(test.piece->q[2], test.piece->q[1])};
-  Striker striker = {launch.far.first_piece, 0, 0, 0};
+  Striker striker = first_striker(launch.far);
   int credit = launch.far.far_count ? 0 : INT_MIN;
   const uint first_word = opaque(get_group_id(0) * TILE_WORDS);
   // The lane's word of the tile, in which the candidates that have had their turn are struck too.
   uint word = thread, struck = word < test_words ? test_bits[first_word + word] : ~0u;
   bool is_testing;
   do {
+    // Once the words run out, the lanes share what they hold, so that none waits for another.
+    is_testing = true;
+    if (any_lane(word >= test_words)) {
+      share_clear_bits(&word, &struck);
+      is_testing = any_lane(word < test_words);
+    }
     const bool has_candidate = struck != ~0u;
     const uint bit = 31 - clz(~struck), index = test.start + 32 * word + bit;
-    is_testing = any_lane(word < test_words);
     // Lanes take words as they run dry, which keeps them all busy without a queue. The word has
     // the whole test to arrive.
     struck |= 1u << bit;
@@ -128,7 +139,7 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
     credit += is_testing ? launch.far_pace : INT_MAX / 2;
     for (; credit > 0; credit -= 256) {
       if (!any_lane(striker.at < striker.end) &&
-          !any_lane(next_far(&striker, &primes_taken, launch, far_pieces, roots))) {
+          !any_lane(next_far(&striker, launch, far_pieces, roots))) {
         credit = INT_MIN;
         break;
       }

@@ -9,15 +9,12 @@
 // saves a multiplication. The others are cancelled by a multiple of q. A step gives
 // x' < 2 (x^2 / R + FOLDS q + q / 2^31), which keeps x < 4 FOLDS q < 2^94 (docs/arithmetic.md).
 
-#define LOW(pair) ((uint)(pair))
-#define HIGH(pair) ((uint)((pair) >> 32))
-
 typedef struct {
   uint3 words;
   uint3 fold;  // 2^-32 mod q
   uint inverse;
-  // Zeros that the compiler cannot see through. With plain ones, NVIDIA's puts three moves and an
-  // addition on the busy multiplier in each step, which costs 7%.
+  // Zeros that the compiler cannot see through. With plain ones, NVIDIA's puts moves on the
+  // busy multiplier in each step, which costs 7%.
   uint zeros[2];
 } Modulus;
 
@@ -30,17 +27,15 @@ INLINE uint3 reduce(uint3 x, Modulus q, bool squares) {
   const uint yz2 = funnel_left(x.z, x.y, 1);
   const ulong at0 = squares ? mad_wide(x.x, x.x, 0) : x.x;
   ulong at1 = squares ? mad_wide(x.x, y2, upsample(q.zeros[0], opaque(HIGH(at0)))) : x.y;
-  ulong at2 = squares ? mad_wide(x.y, x.y, 0) : x.z;
   ulong at3 = squares ? mad_wide(x.y, z2, 0) : 0;
-  uint carries4 = 0, carries5 = 0;
-
   mad_pair(&at1, &at3, LOW(at0), q.fold.x, LOW(at0), q.fold.z);
-  mad_carry(&at2, &carries4, LOW(at0), q.fold.y);
   const uint second = LOW(at1) * (FOLDS == 2 ? 1 : q.inverse);
-  if (FOLDS == 1) {
-    mad_pair(&at1, &at3, second, q.words.x, second, q.words.z);
-    mad_carry(&at2, &carries4, second, q.words.y);
-  }
+  if (FOLDS == 1) mad_pair(&at1, &at3, second, q.words.x, second, q.words.z);
+
+  ulong at2 = squares ? mad_wide(x.y, x.y, upsample(q.zeros[1], opaque(HIGH(at1)))) : (ulong)x.z + HIGH(at1);
+  uint carries4 = 0, carries5 = 0;
+  mad_carry(&at2, &carries4, LOW(at0), q.fold.y);
+  if (FOLDS == 1) mad_carry(&at2, &carries4, second, q.words.y);
   ulong at4 = upsample(q.zeros[1], carries4);
   if (squares) mad_pair(&at2, &at4, x.x, yz2, x.z, x.z);
   if (FOLDS == 2) {
@@ -48,11 +43,12 @@ INLINE uint3 reduce(uint3 x, Modulus q, bool squares) {
     mad_carry(&at3, &carries5, second, q.fold.y);
   }
 
-  const uint third = (HIGH(at1) + LOW(at2) + q.zeros[0]) * q.inverse;
+  const uint third = LOW(at2) * q.inverse;
   mad_pair(&at2, &at4, third, q.words.x, third, q.words.z);
   mad_carry(&at3, &carries5, third, q.words.y);
-  return add_top_words((uint4)(LOW(at2), HIGH(at2), LOW(at4), HIGH(at4)),
-                       (uint4)(HIGH(at1), LOW(at3), HIGH(at3), carries5));
+  uint3 y = (uint3)(HIGH(at2), LOW(at4), HIGH(at4));
+  add_three(&y, (uint3)(LOW(at3), HIGH(at3), carries5));
+  return y;
 }
 
 INLINE Residue square(Residue x, Modulus q, Rung rung) {
@@ -62,17 +58,11 @@ INLINE Residue square(Residue x, Modulus q, Rung rung) {
 }
 
 INLINE Modulus modulus(Wide q, uint inverse) {
-  const uint3 words = (uint3)(q.low, LOW(q.high), HIGH(q.high));
-  const ulong low = mad_wide(inverse, words.y, HIGH(mad_wide(inverse, words.x, 1)));
-  const ulong high = mad_wide(inverse, words.z, HIGH(low));
-  return (Modulus){words, (uint3)(LOW(low), LOW(high), HIGH(high)), inverse, {words.z >> 31, words.z >> 30}};
+  const uint3 words = words_of(q);
+  return (Modulus){words, fold_of(words, inverse), inverse, {words.z >> 31, words.z >> 30}};
 }
 
-// The host keeps 2^start below R. The first step is its reduction alone.
-INLINE Residue first_power(Modulus q, uint start) {
-  const uint3 power = (uint3)(shift_left_or_zero(1, start), shift_left_or_zero(1, start - 32),
-                              shift_left_or_zero(1, start - 64));
-  return reduce(power, q, false);
-}
+// The host keeps the power below R. The first step is its reduction alone.
+INLINE Residue first_power(Modulus q, Start start) { return reduce(power_of_two(start.bits), q, false); }
 
 INLINE uint low_word(Residue x) { return x.x; }

@@ -10,28 +10,27 @@ use quern::workloads::factor::Factor;
 
 use crate::common::has_opencl;
 
-/// The operands of a step. Only the hybrid uses `head`, its count of 2^31 in x.
+/// The operands of a step.
 #[derive(Clone, Copy, Debug)]
 struct Step {
     q: u128,
     x: i128,
-    head: i128,
     doubles: u32,
 }
 
 const FRAME: KernelFile = KernelFile {
     path: "test.cl",
     text: "__kernel void one_step(__global const ulong2 *in, __global ulong2 *out) {
-             in += 4 * get_global_id(0), out += 2 * get_global_id(0);
+             in += 3 * get_global_id(0), out += 2 * get_global_id(0);
              const Wide q = {in[0].x, in[0].x >> 32 | in[0].y << 32};
-             try_step(modulus(q, negated_inverse(q.low)), in[1], in[2].x, RUNG((uint)in[3].x), out);
+             try_step(modulus(q, negated_inverse(q.low)), in[1], RUNG((uint)in[2].x), out);
            }",
 };
 
 /// Runs the steps through the variant's own sources on each OpenCL device that can.
 fn run(
     name: &str,
-    define: (&str, u64),
+    defines: &[(&str, u64)],
     adapter: &'static str,
     steps: &[Step],
 ) -> Vec<(Step, [i128; 2])> {
@@ -39,15 +38,15 @@ fn run(
     let mut files: Vec<_> =
         variant.sources.iter().copied().take_while(|file| file.path != "factor/climb.cl").collect();
     files.extend([KernelFile { path: "adapter.cl", text: adapter }, FRAME]);
-    let inputs: Vec<[i128; 4]> =
-        steps.iter().map(|step| [step.q as i128, step.x, step.head, step.doubles.into()]).collect();
+    let inputs: Vec<[i128; 3]> =
+        steps.iter().map(|step| [step.q as i128, step.x, step.doubles.into()]).collect();
     let (settings, mut results) = (Settings::default(), Vec::new());
     for device in Inventory::take(&settings).devices {
         if device.info.kind == DeviceKind::Host || variant.obstacle(&device.info).is_some() {
             continue;
         }
         let context = device.context().unwrap();
-        let source = Source::assemble(&device.info, &files, &[define], None).unwrap();
+        let source = Source::assemble(&device.info, &files, defines, None).unwrap();
         let mut kernel =
             Program::build(&context, &source, &settings).unwrap().kernel("one_step").unwrap();
         let queue = Queue::new(&context, WaitMode::Sleep).unwrap();
@@ -87,7 +86,7 @@ fn worst_steps(name: &str, bound: impl Fn(u128) -> u128) -> Vec<Step> {
         let least = 1u128 << (level - 1);
         let offset = extreme(&mut random, least - 1);
         let q = (least + if random.u8(..4) == 0 { least - 1 - offset } else { offset }) | 1;
-        Step { q, x: extreme(&mut random, bound(q)) as i128, head: 0, doubles: random.u32(..2) }
+        Step { q, x: extreme(&mut random, bound(q)) as i128, doubles: random.u32(..2) }
     };
     (0..1 << 16).map(step).collect()
 }
@@ -101,56 +100,67 @@ fn assert_congruent(step: Step, next: i128, radix: u32) {
 #[test]
 fn the_hybrid_stays_within_its_error_bound() {
     const ADAPTER: &str = "
-        INLINE void try_step(Modulus q, ulong2 x, ulong head, Rung rung, __global ulong2 *out) {
-          const Residue before = {as_double(as_ulong(ROUNDER(31)) + head), x.x};
-          const Residue after = square(before, q, rung);
+        INLINE void try_step(Modulus q, ulong2 x, Rung rung, __global ulong2 *out) {
+          const int low = x.x;
+          const long head = (x.x >> 32 | x.y << 32) + (low < 0);
+          const Residue after = square((Residue){head * 0x1p32, low, low}, q, rung);
           out[0] = (ulong2)(after.low, 0);
-          out[1] = (ulong2)(as_ulong(after.rounded) - as_ulong(ROUNDER(31)), 0);
+          out[1] = (ulong2)(as_ulong(after.rough), 0);
         }";
-    if !has_opencl() {
-        return;
+    // The bound on x in hundredths of q, and on the error in units of 2^25.
+    for (name, wide, size, error) in [("hybrid79", 0, 110, 23), ("hybrid81", 1, 63, 53)] {
+        if !has_opencl() {
+            return;
+        }
+        let bound = |q: u128| q * size / 100;
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut steps = worst_steps(name, bound);
+        for step in &mut steps {
+            step.x *= if random.bool() { 1 } else { -1 };
+        }
+        let mut worst = 0;
+        for (step, [low, rough]) in run(name, &[("WIDE", wide)], ADAPTER, &steps) {
+            let rough = f64::from_bits(rough as u64) as i128;
+            let head = (rough + (1 << 31)) >> 32 << 32;
+            let next = head + i128::from(low as i32);
+            assert_congruent(step, next, 32);
+            assert!(next.unsigned_abs() <= bound(step.q), "{step:?} gives {next}");
+            worst = worst.max((rough - head).abs());
+        }
+        assert!(worst <= error << 25, "{name} is off by {worst}");
+        assert!(3 * worst > error << 25, "the operands stress {name} too little: {worst}");
     }
-    let bound = |q: u128| {
-        if q >> 78 == 0 { 5 * q / 2 } else { 2 * q + (3 << 80) / 5 }
-    };
-    let greatest_tail = (191 << 30) / 100;
-    let mut random = fastrand::Rng::with_seed(2);
-    let mut steps = worst_steps("hybrid79", bound);
-    for step in &mut steps {
-        step.x *= if random.bool() { 1 } else { -1 };
-        // The head is the multiple of 2^31 on the far side of x, where the bound allows that.
-        let (below, rest) = (step.x >> 31, step.x & ((1 << 31) - 1));
-        let fits = |tail: i128| tail <= greatest_tail;
-        step.head = below + i128::from(!fits(rest) || (rest < 1 << 30 && fits((1 << 31) - rest)));
-    }
-    let mut worst = 0;
-    for (step, [low, head]) in run("hybrid79", ("HYBRID", 1), ADAPTER, &steps) {
-        let head = i128::from(head as i64) << 31;
-        let tail = i128::from((low - head) as i32);
-        assert_congruent(step, head + tail, 32);
-        assert!(
-            tail.abs() <= greatest_tail && (head + tail).unsigned_abs() <= bound(step.q),
-            "{step:?}"
-        );
-        worst = worst.max(tail.abs());
-    }
-    assert!(worst > (1 << 30) + (1 << 27), "the operands stress the rounding too little: {worst}");
 }
+
+const WORDS_ADAPTER: &str = "
+    INLINE void try_step(Modulus q, ulong2 x, Rung rung, __global ulong2 *out) {
+      const uint3 after = square((uint3)(LOW(x.x), HIGH(x.x), LOW(x.y)), q, rung);
+      out[0] = out[1] = (ulong2)(upsample(after.y, after.x), after.z);
+    }";
 
 #[test]
 fn words_lose_no_carry() {
-    const ADAPTER: &str = "
-        INLINE void try_step(Modulus q, ulong2 x, ulong unused, Rung rung, __global ulong2 *out) {
-          const uint3 after = square((uint3)(LOW(x.x), HIGH(x.x), LOW(x.y)), q, rung);
-          out[0] = out[1] = (ulong2)(upsample(after.y, after.x), after.z);
-        }";
-    for (name, folds) in [("words91", 2), ("words92", 1)].into_iter().filter(|_| has_opencl()) {
-        let steps = worst_steps(name, |q| 4 * folds * q);
-        for (step, [next, _]) in run(name, ("FOLDS", folds as u64), ADAPTER, &steps) {
+    let variants = [("words88", 2, 17, 2), ("words91", 2, 8, 0), ("words92", 1, 4, 0)];
+    for (name, folds, size, owed) in variants.into_iter().filter(|_| has_opencl()) {
+        let mut steps = worst_steps(name, |q| size * q);
+        steps.iter_mut().step_by(2).for_each(|step| step.doubles += owed);
+        for (step, [next, _]) in run(name, &[("FOLDS", folds as u64)], WORDS_ADAPTER, &steps) {
             assert_congruent(step, next, 96);
             let square = u128::try_from(BigInt::from(step.x).pow(2) >> 96).unwrap();
-            assert!(next as u128 <= 2 * (square + folds * step.q + (step.q >> 31)), "{step:?}");
+            let bound = (square + folds * step.q + (step.q >> 31)) << step.doubles;
+            assert!(next as u128 <= bound, "{step:?}");
             assert!(square <= folds * step.q, "{name} claims too high a level: {step:?}");
+        }
+    }
+}
+
+#[test]
+fn full_words_stay_below_the_modulus() {
+    if has_opencl() {
+        let steps = worst_steps("words96", |q| q - 1);
+        for (step, [next, _]) in run("words96", &[], WORDS_ADAPTER, &steps) {
+            assert_congruent(step, next, 96);
+            assert!((next as u128) < step.q, "{step:?}");
         }
     }
 }
@@ -158,7 +168,7 @@ fn words_lose_no_carry() {
 #[test]
 fn limbs_overflow_no_column() {
     const ADAPTER: &str = "
-        INLINE void try_step(Modulus q, ulong2 x, ulong unused, Rung rung, __global ulong2 *out) {
+        INLINE void try_step(Modulus q, ulong2 x, Rung rung, __global ulong2 *out) {
           const ulong upper = x.x >> 60 | x.y << 4;
           const uint limbs[4] = {x.x & LIMB_MASK, x.x >> 30 & LIMB_MASK, upper & LIMB_MASK, upper >> 30};
           Residue before;
@@ -169,7 +179,7 @@ fn limbs_overflow_no_column() {
         }";
     for (name, limbs) in [("limbs87", 3), ("limbs96", 4)].into_iter().filter(|_| has_opencl()) {
         for (step, [low, high]) in
-            run(name, ("LIMBS", limbs.into()), ADAPTER, &worst_steps(name, |q| 2 * q))
+            run(name, &[("LIMBS", limbs.into())], ADAPTER, &worst_steps(name, |q| 2 * q))
         {
             assert_congruent(step, low + (high << 60), 30 * limbs);
             assert!(((low + (high << 60)) as u128) < 2 * step.q, "{step:?}");

@@ -8,4 +8,5 @@ mod command;
 mod known;
 mod layout;
 mod search;
+mod sieve;
 mod wrong_kernels;

@@ -51,7 +51,7 @@ fn false_hits_are_refuted() {
 
 #[test]
 fn a_sieve_that_strikes_the_wrong_candidates_is_caught() {
-    assert_caught("factor/sweep.cl", "start + row.first,", "start + row.first + 1,", "limbs87");
+    assert_caught("factor/sweep.cl", "start + first,", "start + first + 1,", "limbs87");
 }
 
 #[test]
@@ -71,5 +71,5 @@ fn a_variant_wrong_only_at_the_top_level_gives_way_to_a_sound_one() {
         .says("limbs87 fails its start-up check");
     let result = &ran.objects()[0];
     assert_eq!(result["factors"], serde_json::json!(["64987399615751", "3253066871088833"]));
-    assert_eq!(result["program"]["kernel"], "words91");
+    assert_eq!(result["program"]["kernel"], "words88");
 }

@@ -38,6 +38,10 @@ pub const TILES: Tunable = Tunable {
     steps_down: true,
 };
 
+/// The hybrid tests so fast that far marks must never miss the cache.
+const FEWER_TILES: Tunable =
+    Tunable { default: |device| if is_gpu(device) { 3 } else { 8 }, ..TILES };
+
 pub const NEAR_BITS: Tunable = Tunable {
     name: "near-bits",
     summary: "log2 of the greatest prime that is struck in local memory",
@@ -74,33 +78,60 @@ const ON_OPENCL: Variant = Variant {
 };
 
 /// Only NVIDIA's compiler is given the carry flag; elsewhere limbs need fewer instructions.
-fn words_rank(device: &DeviceInfo, place: u32) -> Option<u32> {
-    Some(if device.compute_capability.is_some() { place } else { place + 3 })
+fn words_rank(device: &DeviceInfo, on_nvidia: u32, elsewhere: u32) -> Option<u32> {
+    Some(if device.compute_capability.is_some() { on_nvidia } else { elsewhere })
 }
+
+const HYBRID: Variant = Variant {
+    sources: &sources(kernel_file!("factor/hybrid.cl")),
+    needs: Needs { fp64: true, ..ON_OPENCL.needs },
+    tunables: &[GROUP, TILE_BITS, FEWER_TILES, NEAR_BITS, DEPTH_BITS],
+    ..ON_OPENCL
+};
+
+const WORDS: Variant = Variant { sources: &sources(kernel_file!("factor/words.cl")), ..ON_OPENCL };
 
 pub const VARIANTS: &[Variant] = &[
     Variant {
         name: "hybrid79",
         summary: "fp64 quotient and one Montgomery word",
         levels: LEAST_LEVEL..=79,
-        sources: &sources(kernel_file!("factor/hybrid.cl")),
-        needs: Needs { fp64: true, ..ON_OPENCL.needs },
-        ..ON_OPENCL
+        ..HYBRID
+    },
+    Variant {
+        name: "hybrid81",
+        summary: "fp64 quotient and one Montgomery word, with tighter bounds",
+        levels: LEAST_LEVEL..=81,
+        rank: |_| Some(1),
+        ..HYBRID
+    },
+    Variant {
+        name: "words88",
+        summary: "Montgomery on three words, two of them folded, in paired steps",
+        levels: LEAST_LEVEL..=88,
+        rank: |device| words_rank(device, 2, 7),
+        ..WORDS
     },
     Variant {
         name: "words91",
         summary: "Montgomery on three words, two of them folded",
         levels: LEAST_LEVEL..=91,
-        sources: &sources(kernel_file!("factor/words.cl")),
-        rank: |device| words_rank(device, 1),
-        ..ON_OPENCL
+        rank: |device| words_rank(device, 3, 8),
+        ..WORDS
     },
     Variant {
         name: "words92",
         summary: "Montgomery on three words, one of them folded",
         levels: LEAST_LEVEL..=92,
-        sources: &sources(kernel_file!("factor/words.cl")),
-        rank: |device| words_rank(device, 2),
+        rank: |device| words_rank(device, 4, 9),
+        ..WORDS
+    },
+    Variant {
+        name: "words96",
+        summary: "Montgomery on three words, fully reduced",
+        levels: LEAST_LEVEL..=GREATEST_LEVEL,
+        sources: &sources(kernel_file!("factor/full.cl")),
+        rank: |device| words_rank(device, 5, 11),
         ..ON_OPENCL
     },
     Variant {
@@ -108,7 +139,7 @@ pub const VARIANTS: &[Variant] = &[
         summary: "Montgomery on three 30-bit limbs",
         levels: LEAST_LEVEL..=87,
         sources: &sources(kernel_file!("factor/limbs.cl")),
-        rank: |_| Some(3),
+        rank: |_| Some(6),
         ..ON_OPENCL
     },
     Variant {
@@ -116,7 +147,7 @@ pub const VARIANTS: &[Variant] = &[
         summary: "Montgomery on four 30-bit limbs",
         levels: LEAST_LEVEL..=GREATEST_LEVEL,
         sources: &sources(kernel_file!("factor/limbs.cl")),
-        rank: |_| Some(6),
+        rank: |_| Some(10),
         ..ON_OPENCL
     },
     Variant {
@@ -137,9 +168,12 @@ pub const VARIANTS: &[Variant] = &[
 /// How one of [`VARIANTS`] computes.
 pub fn arithmetic(variant: &Variant) -> Arithmetic {
     match variant.name {
-        "hybrid79" => Arithmetic::Hybrid,
-        "words91" => Arithmetic::Words { folds: 2 },
-        "words92" => Arithmetic::Words { folds: 1 },
+        "hybrid79" => Arithmetic::Hybrid { is_wide: false },
+        "hybrid81" => Arithmetic::Hybrid { is_wide: true },
+        "words88" => Arithmetic::Words { folds: 2, is_paired: true },
+        "words91" => Arithmetic::Words { folds: 2, is_paired: false },
+        "words92" => Arithmetic::Words { folds: 1, is_paired: false },
+        "words96" => Arithmetic::FullWords,
         "limbs87" | "cpu87" => Arithmetic::Limbs { count: 3 },
         _ => Arithmetic::Limbs { count: 4 },
     }

@@ -63,15 +63,19 @@ const SLOTS: usize = 35;
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct LadderTable {
     start: u32,
+    is_long: u32,
     blocks: u32,
     target: i32,
     doubles: [u32; SLOTS],
+    unused: u32,
     scales: [f64; SLOTS],
+    rounders: [f64; SLOTS],
 }
 
 impl LadderTable {
-    pub fn new(ladder: Ladder, target: i32) -> Self {
-        let mut table = Self { start: ladder.start, target, ..Self::zeroed() };
+    pub fn new(ladder: Ladder, is_paired: bool, target: i32) -> Self {
+        let (start, is_long) = (ladder.start, ladder.is_long.into());
+        let mut table = Self { start, is_long, target, ..Self::zeroed() };
         // The last step is the kernel's own.
         let (mut doublings, mut left, mut first) =
             (ladder.doublings(), ladder.steps as usize - 1, 0);
@@ -79,8 +83,10 @@ impl LadderTable {
             if size <= left {
                 table.blocks |= 1 << block;
                 for (slot, doubles) in (first..first + size).zip(&mut doublings) {
-                    (table.doubles[slot], table.scales[slot]) =
-                        (doubles, 2f64.powi(doubles as i32 - 32));
+                    let owed = if is_paired && slot % 2 == 1 { table.doubles[slot - 1] } else { 0 };
+                    table.doubles[slot] = 2 * owed + doubles;
+                    table.scales[slot] = 2f64.powi(doubles as i32 - 32);
+                    table.rounders[slot] = 1.5 * 2f64.powi(52 + 32 - doubles as i32);
                 }
                 left -= size;
             }

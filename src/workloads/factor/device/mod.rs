@@ -53,24 +53,26 @@ impl DeviceEngine {
         let tile = 1 << tuning.get(&TILE_BITS);
         let geometry = Geometry {
             tile,
-            tiles: (tuning.get(&TILES) * info.compute_units).min(Geometry::LONGEST_WINDOW / tile),
+            tiles: (tuning.get(&TILES) * info.compute_units).min(Geometry::most_tiles(tile)),
             group: tuning.get(&GROUP),
             near_limit: 1 << tuning.get(&NEAR_BITS),
         };
         let arithmetic = variants::arithmetic(setup.variant);
         let greatest_depth = 1 << tuning.get(&DEPTH_BITS);
-        let defines = [
+        let mut defines = vec![
             ("TILE", tile),
             ("GROUP", geometry.group),
             ("MARKS", MARKS),
             ("SLACK", check::SLACK.into()),
             ("UNROLL", if info.kind == DeviceKind::Gpu { 16 } else { 1 }),
-            match arithmetic {
-                Arithmetic::Hybrid => ("HYBRID", 1),
-                Arithmetic::Words { folds } => ("FOLDS", folds.into()),
-                Arithmetic::Limbs { count } => ("LIMBS", count.into()),
-            },
+            ("PAIRED", arithmetic.is_paired().into()),
         ];
+        defines.extend(match arithmetic {
+            Arithmetic::Hybrid { is_wide } => Some(("WIDE", is_wide.into())),
+            Arithmetic::Words { folds, .. } => Some(("FOLDS", folds.into())),
+            Arithmetic::FullWords => None,
+            Arithmetic::Limbs { count } => Some(("LIMBS", count.into())),
+        });
         let depth = depth_for(job, geometry, arithmetic).min(greatest_depth);
         // The host finds the primes while the driver opens the device.
         let program = std::thread::scope(|scope| {
@@ -93,10 +95,10 @@ impl DeviceEngine {
 
 /// How many times a piece's length the last prime worth locating in it is. Far marks are nearly
 /// free only while tests cover their time, so it rises steeply with a test's cost. Fitted on an
-/// H100 to the best depths for 15 and 21 hybrid steps and 20 integer ones.
+/// H100 to the best depths for 20 hybrid steps and 20 integer ones.
 fn reach(job: &FactorJob, arithmetic: Arithmetic) -> f64 {
     let steps = arithmetic.ladder(job.number().exponent(), 1 << (job.level() - 1)).steps;
-    0.65 * (f64::from(steps) * arithmetic.step_cost() / 21.0).powi(3)
+    0.65 * (f64::from(steps) * arithmetic.step_cost() / 20.0).powi(3)
 }
 
 /// The depth for a whole job. The host takes 0.6 ns a number to find primes, and doubling the

@@ -18,25 +18,32 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    /// The kernels' estimate of a quotient holds up to this.
-    pub const LONGEST_WINDOW: u64 = 1 << 28;
+    /// Phases of near primes that a window may need; 16 MiB.
+    pub const ROWS: usize = 1 << 22;
 
-    /// Rows of near primes that a window may need; 16 MiB.
-    pub const ROWS: usize = 1 << 21;
+    /// The kernels index a window below 2^28, and their phases stay exact for 4,000 tiles.
+    pub fn most_tiles(tile: u64) -> u64 {
+        ((1 << 28) / tile).min(4000)
+    }
 
     pub fn window(self) -> u64 {
         self.tile * self.tiles
     }
 
-    /// How many of the primes are near. The kernel takes them in pairs.
+    /// How many of the primes are near.
     pub fn far_skip(self, primes: &[u32]) -> u32 {
-        primes::count_below(primes, self.near_limit.into()) as u32 & !1
+        whole_turns(primes::count_below(primes, self.near_limit.into()) as u32)
     }
 
     /// A lone short piece is sieved this deep, so that the start-up check meets far primes too.
     pub fn shallowest(self) -> u64 {
         2 * self.near_limit
     }
+}
+
+/// A lane takes near primes 4 at a time, and a warp 128.
+fn whole_turns(count: u32) -> u32 {
+    count - count % if count < 128 { 4 } else { 128 }
 }
 
 /// How deep the device sieves each piece.
@@ -123,13 +130,13 @@ impl Layout {
 impl Depth<'_> {
     /// The near and the far primes for a piece from q on.
     fn counts(&self, q: u128, length: u64, shallowest: u64, geometry: Geometry) -> (u32, u32) {
-        // The kernel always strikes the primes to 97. A prime must not strike itself.
+        // A prime must not strike itself.
         let wanted =
             ((length as f64 * self.reach) as u64).max(shallowest).clamp(100, self.greatest);
         let limit = q.min(wanted.into());
         let (count, far_skip) =
             (primes::count_below(self.primes, limit) as u32, geometry.far_skip(self.primes));
-        (count.min(far_skip) & !1, count.saturating_sub(far_skip))
+        (whole_turns(count.min(far_skip)), count.saturating_sub(far_skip))
     }
 }
 

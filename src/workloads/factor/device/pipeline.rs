@@ -14,9 +14,6 @@ use crate::Result;
 use crate::device::opencl::{Buffer, Kernel, Queue};
 use crate::scheduler::Mailbox;
 
-/// The kernel fetches rows before it knows that it needs them.
-const ROWS_READ_AHEAD: usize = 4096;
-
 /// A batch on its way through the stages.
 pub struct Loaded {
     pub layout: Layout,
@@ -24,6 +21,7 @@ pub struct Loaded {
     pub mailbox: Mailbox,
     pub number: Number,
     pub width: u32,
+    pub strides: Rc<Buffer<[u32; 2]>>,
 }
 
 /// One window of a batch, and what it will ask of a work item.
@@ -60,11 +58,13 @@ pub struct Pipeline {
     /// The exponent whose roots are there, and how many.
     rooted: (u64, usize),
     roots: Buffer<[u32; 2]>,
+    /// That exponent's strides, and those before, which one more launch may read.
+    strides: [Rc<Buffer<[u32; 2]>>; 2],
     far_skip: u32,
     /// These three are in the order far, near, test, and turn with each launch.
     stages: VecDeque<Option<Stage>>,
     bitmaps: VecDeque<Buffer<u32>>,
-    rows: VecDeque<Buffer<[u32; 2]>>,
+    rows: VecDeque<Buffer<u32>>,
 }
 
 impl Pipeline {
@@ -74,18 +74,19 @@ impl Pipeline {
             let bitmap = Buffer::new(context, (geometry.window() / 32) as usize)?;
             queue.clear(&bitmap).map(|()| bitmap)
         };
+        // From 2^13 on, under a sixth of all numbers are prime.
+        let strides = || Buffer::new(context, geometry.near_limit as usize / 6).map(Rc::new);
         Ok(Self {
             geometry,
             sweep: shared.program.kernel("sweep")?,
             find_roots: shared.program.kernel("find_roots")?,
             rooted: (0, 0),
             roots: Buffer::new(context, 0)?,
+            strides: [strides()?, strides()?],
             far_skip: 0,
             stages: [None, None, None].into(),
             bitmaps: (0..3).map(bitmap).collect::<Result<_>>()?,
-            rows: (0..2)
-                .map(|_| Buffer::new(context, Geometry::ROWS + ROWS_READ_AHEAD))
-                .collect::<Result<_>>()?,
+            rows: (0..2).map(|_| Buffer::new(context, Geometry::ROWS)).collect::<Result<_>>()?,
         })
     }
 
@@ -106,13 +107,26 @@ impl Pipeline {
         }
         self.rooted = (number.exponent(), count);
         self.far_skip = self.geometry.far_skip(&table.host);
+        self.strides.swap(0, 1);
         let (group, step) = (self.geometry.group as usize, class_step(number));
         queue.launch(
             &mut self.find_roots,
             count.div_ceil(group),
             group,
-            &[&table.device, &(count as u32), &step, &self.roots],
+            &[
+                &table.device,
+                &(count as u32),
+                &self.far_skip,
+                &step,
+                &self.roots,
+                &*self.strides[0],
+            ],
         )
+    }
+
+    /// The strides that go with the roots.
+    pub fn strides(&self) -> Rc<Buffer<[u32; 2]>> {
+        self.strides[0].clone()
     }
 
     /// Whether a window is still on its way.
@@ -168,7 +182,7 @@ impl Pipeline {
         if let Some(Stage { batch, window, tests, .. }) = test {
             let least = window.of(&batch.layout.pieces).iter().map(Piece::first_candidate).min();
             let plan = shared.arithmetic.ladder(batch.number.exponent(), least.unwrap_or(1));
-            ladder = LadderTable::new(plan, batch.number.target());
+            ladder = LadderTable::new(plan, shared.arithmetic.is_paired(), batch.number.target());
             (launch.step, launch.width) = (class_step(batch.number), batch.width);
             let tests = tests / f64::from(window.tiles);
             let rounds = far.map_or(0.0, |far| far.far_rounds / f64::from(groups));
@@ -189,6 +203,7 @@ impl Pipeline {
                 &rows[0],
                 &bitmaps[0],
                 &near.pieces,
+                &*near.strides,
                 &rows[1],
                 &bitmaps[1],
                 &test.pieces,

@@ -53,6 +53,7 @@ impl SweepStream {
             mailbox,
             number: job.number(),
             width: check::width(batch.watch.rarity),
+            strides: self.pipeline.strides(),
         });
         Ok(loaded
             .layout
