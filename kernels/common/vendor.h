@@ -125,36 +125,36 @@ INLINE void mad_carry(ulong *sum, uint *carries, uint a, uint b) {
 #endif
 }
 
-// The 128 bits of `low` and `high` += a * b + 2^64 * c * d; returns the carry.
-INLINE uint mad_pair(ulong *low, ulong *high, uint a, uint b, uint c, uint d) {
-  uint carry = 0;
+// The 128 bits of `low` and `high` += a * b + 2^64 * c * d, and their carry goes to `carries`.
+INLINE void mad_pair(ulong *low, ulong *high, uint *carries, uint a, uint b, uint c, uint d) {
 #ifdef NVIDIA
   asm("{ .reg .u32 w<4>; mov.b64 {w0, w1}, %0; mov.b64 {w2, w3}, %1;"
       "mad.lo.cc.u32 w0, %3, %4, w0; madc.hi.cc.u32 w1, %3, %4, w1;"
-      "madc.lo.cc.u32 w2, %5, %6, w2; madc.hi.cc.u32 w3, %5, %6, w3; addc.u32 %2, 0, 0;"
+      "madc.lo.cc.u32 w2, %5, %6, w2; madc.hi.cc.u32 w3, %5, %6, w3; addc.u32 %2, %2, 0;"
       "mov.b64 %0, {w0, w1}; mov.b64 %1, {w2, w3}; }"
-      : "+l"(*low), "+l"(*high), "=r"(carry) : "r"(a), "r"(b), "r"(c), "r"(d));
+      : "+l"(*low), "+l"(*high), "+r"(*carries) : "r"(a), "r"(b), "r"(c), "r"(d));
 #else
+  uint carry = 0;
   mad_carry(low, &carry, a, b);
   const ulong product = (ulong)c * d + carry;
   *high += product;
-  carry = *high < product;
+  *carries += *high < product;
 #endif
-  return carry;
 }
 
-// a += b over three words, low word first; returns the carry.
-INLINE uint add_three(uint3 *a, uint3 b) {
-  uint x = a->x, y = a->y, z = a->z, carry;
+// a + b over three words, low word first; the carry goes to `carries`.
+INLINE uint3 add_three(uint *carries, uint3 a, uint3 b) {
 #ifdef NVIDIA
-  asm("add.cc.u32 %0, %0, %4; addc.cc.u32 %1, %1, %5; addc.cc.u32 %2, %2, %6; addc.u32 %3, 0, 0;"
-      : "+r"(x), "+r"(y), "+r"(z), "=r"(carry) : "r"(b.x), "r"(b.y), "r"(b.z));
+  uint x = a.x, y = a.y, z = a.z;
+  asm("{ .reg .u32 w<3>; add.cc.u32 w0, %0, %4; addc.cc.u32 w1, %1, %5; addc.cc.u32 w2, %2, %6;"
+      "addc.u32 %3, %3, 0; mov.b32 %0, w0; mov.b32 %1, w1; mov.b32 %2, w2; }"
+      : "+r"(x), "+r"(y), "+r"(z), "+r"(*carries) : "r"(b.x), "r"(b.y), "r"(b.z));
+  return (uint3)(x, y, z);
 #else
-  const ulong first = upsample(y, x), low = first + upsample(b.y, b.x), high = (ulong)z + b.z + (low < first);
-  x = low, y = low >> 32, z = high, carry = high >> 32;
+  const ulong first = upsample(a.y, a.x), low = first + upsample(b.y, b.x), high = (ulong)a.z + b.z + (low < first);
+  *carries += high >> 32;
+  return (uint3)((uint)low, (uint)(low >> 32), (uint)high);
 #endif
-  *a = (uint3)(x, y, z);
-  return carry;
 }
 
 // Numbers of eight words, least first.

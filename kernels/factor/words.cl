@@ -13,9 +13,9 @@ typedef struct {
   uint3 words;
   uint3 fold;  // 2^-32 mod q
   uint inverse;
-  // Zeros that the compiler cannot see through. With plain ones, NVIDIA's puts moves on the
-  // busy multiplier in each step, which costs 7%.
-  uint zeros[2];
+  // A zero that the compiler cannot see through. With a plain one, NVIDIA's puts moves on the busy
+  // multiplier in each step, which costs 7%.
+  uint zero;
 } Modulus;
 
 typedef uint3 Residue;
@@ -25,30 +25,30 @@ INLINE uint3 reduce(uint3 x, Modulus q, bool squares) {
   // The top bit of z is clear. As funnel shifts, these stay off the busy multiplier.
   const uint y2 = funnel_left(x.y, x.z, 1), z2 = funnel_left(x.z, x.z, 1);
   const uint yz2 = funnel_left(x.z, x.y, 1);
-  const ulong at0 = squares ? mad_wide(x.x, x.x, 0) : x.x;
-  ulong at1 = squares ? mad_wide(x.x, y2, upsample(q.zeros[0], opaque(HIGH(at0)))) : x.y;
-  ulong at3 = squares ? mad_wide(x.y, z2, 0) : 0;
-  mad_pair(&at1, &at3, LOW(at0), q.fold.x, LOW(at0), q.fold.z);
-  const uint second = LOW(at1) * (FOLDS == 2 ? 1 : q.inverse);
-  if (FOLDS == 1) mad_pair(&at1, &at3, second, q.words.x, second, q.words.z);
+  uint none = 0, carries5 = 0;  // the bound on x leaves no carry for `none`
 
-  ulong at2 = squares ? mad_wide(x.y, x.y, upsample(q.zeros[1], opaque(HIGH(at1)))) : (ulong)x.z + HIGH(at1);
-  uint carries4 = 0, carries5 = 0;
-  mad_carry(&at2, &carries4, LOW(at0), q.fold.y);
-  if (FOLDS == 1) mad_carry(&at2, &carries4, second, q.words.y);
-  ulong at4 = upsample(q.zeros[1], carries4);
-  if (squares) mad_pair(&at2, &at4, x.x, yz2, x.z, x.z);
+  const ulong at0 = squares ? mad_wide(x.x, x.x, 0) : x.x;
+  ulong at1 = squares ? mad_wide(x.x, y2, upsample(q.zero, opaque(HIGH(at0)))) : x.y;
+  ulong at3 = squares ? mad_wide(x.y, z2, 0) : 0, at4 = 0;
+  mad_pair(&at1, &at3, &none, LOW(at0), q.fold.x, LOW(at0), q.fold.z);
+  const uint second = LOW(at1) * (FOLDS == 2 ? 1 : q.inverse);
+  if (FOLDS == 1) mad_pair(&at1, &at3, &none, second, q.words.x, second, q.words.z);
+
+  ulong at2 = squares ? mad_wide(x.y, x.y, upsample(q.zero, opaque(HIGH(at1)))) : (ulong)x.z + HIGH(at1);
+  uint word4 = HIGH(at3);
+  mad_carry(&at2, &word4, LOW(at0), q.fold.y);
+  if (FOLDS == 1) mad_carry(&at2, &word4, second, q.words.y);
+  at3 = upsample(word4, LOW(at3));
+  if (squares) mad_pair(&at2, &at4, &none, x.x, yz2, x.z, x.z);
   if (FOLDS == 2) {
-    mad_pair(&at2, &at4, second, q.fold.x, second, q.fold.z);
+    mad_pair(&at2, &at4, &none, second, q.fold.x, second, q.fold.z);
     mad_carry(&at3, &carries5, second, q.fold.y);
   }
 
   const uint third = LOW(at2) * q.inverse;
-  mad_pair(&at2, &at4, third, q.words.x, third, q.words.z);
+  mad_pair(&at2, &at4, &none, third, q.words.x, third, q.words.z);
   mad_carry(&at3, &carries5, third, q.words.y);
-  uint3 y = (uint3)(HIGH(at2), LOW(at4), HIGH(at4));
-  add_three(&y, (uint3)(LOW(at3), HIGH(at3), carries5));
-  return y;
+  return add_three(&none, (uint3)(HIGH(at2), LOW(at4), HIGH(at4)), (uint3)(LOW(at3), HIGH(at3), carries5));
 }
 
 INLINE Residue square(Residue x, Modulus q, Rung rung) {
@@ -59,7 +59,7 @@ INLINE Residue square(Residue x, Modulus q, Rung rung) {
 
 INLINE Modulus modulus(Wide q, uint inverse) {
   const uint3 words = words_of(q);
-  return (Modulus){words, fold_of(words, inverse), inverse, {words.z >> 31, words.z >> 30}};
+  return (Modulus){words, fold_of(words, inverse), inverse, words.z >> 31};
 }
 
 // The host keeps the power below R. The first step is its reduction alone.

@@ -8,9 +8,12 @@ use super::{Batch, Verdict};
 use crate::store::Candidate;
 use crate::{Error, Result};
 
-/// Verdicts are made on one thread for this long before others are woken. Idle ones spin a while
-/// when they are, which would cost a long run more than its audit does.
+/// Verdicts are made on one thread if that takes no longer than this. Idle ones spin a while when
+/// they are woken, which would cost a long run more than its audit does.
 const ALONE: Duration = Duration::from_millis(2);
+
+/// How long verdicts are timed before their total is foretold.
+const TRIAL: Duration = Duration::from_micros(200);
 
 /// What the host confirms of an answer.
 pub struct Findings {
@@ -27,11 +30,11 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
             "it {what} candidate {index} of unit {unit} of {title}"
         )))
     };
-    reports.sort_unstable();
+    reports.par_sort_unstable();
     if let Some(pair) = reports.windows(2).find(|pair| pair[0] == pair[1]) {
         return fault("twice reports", pair[0]);
     }
-    if let Some(&stray) = reports.iter().find(|&&report| !holds(batch, report)) {
+    if let Some(stray) = first_stray(batch, &reports) {
         return fault("was not given, yet reports", stray);
     }
     let mut findings = Findings { hits: Vec::new(), near_misses: 0 };
@@ -57,9 +60,12 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
 fn examine(batch: &Batch, candidates: &[Candidate]) -> Vec<Verdict> {
     let verdict = |&candidate| batch.job.examine(candidate, &batch.watch);
     let (began, mut verdicts) = (Instant::now(), Vec::with_capacity(candidates.len()));
-    let mut chunks = candidates.chunks(16);
-    while let Some(chunk) = chunks.next().filter(|_| began.elapsed() < ALONE) {
+    for chunk in candidates.chunks(16) {
         verdicts.extend(chunk.iter().map(verdict));
+        let (spent, share) = (began.elapsed(), verdicts.len() as f64 / candidates.len() as f64);
+        if spent > TRIAL.max(ALONE.mul_f64(share)) {
+            break;
+        }
     }
     if verdicts.len() < candidates.len() {
         verdicts.par_extend(candidates[verdicts.len()..].par_iter().with_min_len(16).map(verdict));
@@ -67,7 +73,11 @@ fn examine(batch: &Batch, candidates: &[Candidate]) -> Vec<Verdict> {
     verdicts
 }
 
-fn holds(batch: &Batch, Candidate { unit, index }: Candidate) -> bool {
-    let after = batch.spans.partition_point(|span| (span.unit, span.first) <= (unit, index));
-    batch.spans[..after].last().is_some_and(|span| span.unit == unit && index < span.end())
+/// The first of the sorted reports that lies in none of the batch's spans.
+fn first_stray(batch: &Batch, reports: &[Candidate]) -> Option<Candidate> {
+    let mut spans = batch.spans.iter().peekable();
+    reports.iter().copied().find(|&Candidate { unit, index }| {
+        while spans.next_if(|span| (span.unit, span.end()) <= (unit, index)).is_some() {}
+        spans.peek().is_none_or(|span| span.unit != unit || index < span.first)
+    })
 }

@@ -58,22 +58,18 @@ pub struct Depth<'a> {
 pub struct Layout {
     pub pieces: Vec<Piece>,
     pub windows: Vec<Window>,
-    /// How many of the batch's candidates come before each piece, and before each span.
-    piece_starts: Vec<u64>,
-    span_starts: Vec<u64>,
+    /// For each piece, the span in which it starts, and how many of that span's candidates come before.
+    starts: Vec<(usize, u64)>,
     spans: Vec<Span>,
 }
 
 impl Layout {
     /// With no `depth`, the pieces name no primes: the host sieves them.
     pub fn new(job: &FactorJob, spans: &[Span], geometry: Geometry, depth: Option<Depth>) -> Self {
-        let starts =
-            spans.iter().scan(0, |total, span| Some(std::mem::replace(total, *total + span.count)));
         let mut layout = Self {
             pieces: Vec::new(),
             windows: Vec::new(),
-            piece_starts: Vec::new(),
-            span_starts: starts.collect(),
+            starts: Vec::new(),
             spans: spans.to_vec(),
         };
         let runs = runs(job, spans);
@@ -81,7 +77,7 @@ impl Layout {
         // Equal windows leave no stage of the pipeline with little to do beside a full one.
         let tiles: u64 = runs.iter().map(|(_, length)| length.div_ceil(geometry.tile)).sum();
         let window_tiles = tiles.div_ceil(tiles.div_ceil(geometry.tiles));
-        let (mut window, mut rows, mut placed) = (Window::default(), 0, 0);
+        let (mut window, mut rows, mut placed) = (Window::default(), 0, (0, 0));
         for (mut k, mut left) in runs {
             while left > 0 {
                 let length = left.min((window_tiles - u64::from(window.tiles)) * geometry.tile);
@@ -95,7 +91,7 @@ impl Layout {
                     (window, rows) = (Window { first_piece, end_piece, ..Window::default() }, 0);
                     continue;
                 }
-                layout.piece_starts.push(placed);
+                layout.starts.push(placed);
                 layout.pieces.push(Piece {
                     q: [0, 32, 64].map(|shift| (q >> shift) as u32),
                     length: length as u32,
@@ -109,7 +105,7 @@ impl Layout {
                 window.end_piece += 1;
                 window.tiles += length.div_ceil(geometry.tile) as u32;
                 window.far_count += far;
-                (rows, placed, left) = (rows + near, placed + length, left - length);
+                (rows, placed, left) = (rows + near, layout.advance(placed, length), left - length);
                 k = k.wrapping_add(length * CLASSES);
             }
         }
@@ -120,10 +116,18 @@ impl Layout {
     /// The candidate that a report of a piece and an index names, if it names one.
     pub fn candidate(&self, [piece, index]: [u32; 2]) -> Option<Candidate> {
         self.pieces.get(piece as usize).filter(|piece| index < piece.length)?;
-        let place = self.piece_starts[piece as usize] + u64::from(index);
-        let span = self.span_starts.partition_point(|&start| start <= place) - 1;
+        let (span, before) = self.advance(self.starts[piece as usize], index.into());
         let Span { unit, first, .. } = self.spans[span];
-        Some(Candidate { unit, index: first + place - self.span_starts[span] })
+        Some(Candidate { unit, index: first + before })
+    }
+
+    /// The place that is `by` candidates after another.
+    fn advance(&self, (mut span, before): (usize, u64), by: u64) -> (usize, u64) {
+        let mut before = before + by;
+        while let Some(passed) = self.spans.get(span).filter(|span| span.count <= before) {
+            (span, before) = (span + 1, before - passed.count);
+        }
+        (span, before)
     }
 }
 
