@@ -83,6 +83,8 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
            __global const uint *restrict near_rows, __global uint *near_bits,
            __global const Piece *restrict test_pieces, __global uint *test_bits, __global Reports *reports) {
   __local uint tile[TILE_WORDS + SPARE_WORDS], words_taken;
+  // What is seldom needed waits here, which leaves the test three more registers.
+  __local uint kept_near_words, kept_piece, kept_start;
   const uint thread = get_local_id(0);
   near_bits += get_group_id(0) * TILE_WORDS;
 
@@ -98,16 +100,20 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
     const uint past_the_end = shift_left_or_zero(~0u, near.length - 32 * word);
     tile[word] = near_bits[word] | past_the_end;
   }
-  if (thread == 0) words_taken = GROUP;
+  const Tile test = own_tile(test_pieces, launch.test);
+  if (thread == 0) {
+    words_taken = GROUP;
+    kept_near_words = near_words, kept_piece = test.piece - test_pieces, kept_start = test.start;
+  }
   barrier(CLK_LOCAL_MEM_FENCE);
 
   if (near.length)
     strike_near(tile, near_words, near.start / TILE, strides, near_rows + near.piece->first_row,
                 near.piece->near_count);
 
-  const Tile test = own_tile(test_pieces, launch.test);
   const uint test_words = (test.length + 31) / 32;
-  const Wide first = {test.piece->q[0], upsample(test.piece->q[2], test.piece->q[1])};
+  const Wide piece_first = {test.piece->q[0], upsample(test.piece->q[2], test.piece->q[1])};
+  const Wide first = candidate_at(piece_first, test.start, launch.step);
   Striker striker = first_striker(launch.far);
   int credit = launch.far.far_count ? 0 : INT_MIN;
   const uint first_word = opaque(get_group_id(0) * TILE_WORDS);
@@ -121,8 +127,8 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
       share_clear_bits(&word, &struck);
       is_testing = any_lane(word < test_words);
     }
-    const bool has_candidate = struck != ~0u;
-    const uint bit = 31 - clz(~struck), index = test.start + 32 * word + bit;
+    // A lane with no candidate has an index of all ones.
+    const uint bit = 31 - clz(~struck), index = 32 * word | bit;
     // Lanes take words as they run dry, which keeps them all busy without a queue. The word has
     // the whole test to arrive.
     struck |= 1u << bit;
@@ -130,8 +136,8 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
       struck = test_bits[first_word + word];
     if (is_testing) {
       const uint check = check_word(candidate_at(first, index, launch.step), ladder);
-      if (check + SLACK < launch.width + 2 * SLACK && has_candidate)
-        report(reports, test.piece - test_pieces, index);
+      if (check + SLACK < launch.width + 2 * SLACK && index != ~0u)
+        report(reports, kept_piece, kept_start + index);
     }
 
     // Sent in a burst, far marks would block every other access to memory; so they are spread
@@ -152,6 +158,6 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
   } while (is_testing);
 
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  for (uint word = thread; word < near_words; word += GROUP) near_bits[word] = tile[word];
+  for (uint word = thread; word < kept_near_words; word += GROUP) near_bits[word] = tile[word];
   for (uint word = thread; word < test_words; word += GROUP) test_bits[first_word + word] = 0;
 }

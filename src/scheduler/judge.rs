@@ -9,7 +9,8 @@ use crate::store::Candidate;
 use crate::{Error, Result};
 
 /// Verdicts are made on one thread if that takes no longer than this. Idle ones spin a while when
-/// they are woken, which would cost a long run more than its audit does.
+/// they are woken, which would cost a long run more than its audit does. Exact comparisons are too
+/// rare for that to matter.
 const ALONE: Duration = Duration::from_millis(2);
 
 /// How long verdicts are timed before their total is foretold.
@@ -37,8 +38,9 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
     if let Some(stray) = first_stray(batch, &reports) {
         return fault("was not given, yet reports", stray);
     }
+    let alone = if exact { Duration::ZERO } else { ALONE };
     let mut findings = Findings { hits: Vec::new(), near_misses: 0 };
-    for (&report, verdict) in reports.iter().zip(examine(batch, &reports)) {
+    for (&report, verdict) in reports.iter().zip(examine(batch, &reports, alone)) {
         if verdict == Verdict::default() {
             return fault("falsely reports", report);
         }
@@ -49,7 +51,7 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
         let all = batch.spans.iter().flat_map(|span| span.candidates());
         let silent: Vec<_> =
             all.filter(|candidate| reports.binary_search(candidate).is_err()).collect();
-        let mut verdicts = silent.iter().zip(examine(batch, &silent));
+        let mut verdicts = silent.iter().zip(examine(batch, &silent, alone));
         if let Some((&missed, _)) = verdicts.find(|(_, verdict)| verdict.is_due()) {
             return fault("misses", missed);
         }
@@ -57,13 +59,13 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
     Ok(findings)
 }
 
-fn examine(batch: &Batch, candidates: &[Candidate]) -> Vec<Verdict> {
+fn examine(batch: &Batch, candidates: &[Candidate], alone: Duration) -> Vec<Verdict> {
     let verdict = |&candidate| batch.job.examine(candidate, &batch.watch);
     let (began, mut verdicts) = (Instant::now(), Vec::with_capacity(candidates.len()));
     for chunk in candidates.chunks(16) {
         verdicts.extend(chunk.iter().map(verdict));
         let (spent, share) = (began.elapsed(), verdicts.len() as f64 / candidates.len() as f64);
-        if spent > TRIAL.max(ALONE.mul_f64(share)) {
+        if spent > TRIAL.max(alone.mul_f64(share)) {
             break;
         }
     }
