@@ -180,6 +180,10 @@ pub struct Watch {
 impl Watch {
     /// The greatest `rarity`.
     pub const RAREST: u32 = 26;
+
+    /// The `rarity` for exact comparison: a wrong result changes the answer three times in eight.
+    /// Rarer near misses are only counted, so a workload may misjudge one in 100,000 of those.
+    pub const EXACT: u32 = 2;
 }
 
 /// The host's verdict on a candidate. A report for which all three are false is a wrong answer.

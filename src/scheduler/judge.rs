@@ -49,8 +49,8 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
     }
     if exact {
         let all = batch.spans.iter().flat_map(|span| span.candidates());
-        let silent: Vec<_> =
-            all.filter(|candidate| reports.binary_search(candidate).is_err()).collect();
+        let mut reported = reports.iter().peekable();
+        let silent: Vec<_> = all.filter(|each| reported.next_if_eq(&each).is_none()).collect();
         let mut verdicts = silent.iter().zip(examine(batch, &silent, alone));
         if let Some((&missed, _)) = verdicts.find(|(_, verdict)| verdict.is_due()) {
             return fault("misses", missed);

@@ -12,9 +12,6 @@ use crate::registry::{Choice, REPORT_ROOM, STREAMS};
 use crate::store::Candidate;
 use crate::{Error, Result};
 
-/// The rarity for exact comparison: a wrong result changes the answer three times in eight.
-pub(super) const EXACT_RARITY: u32 = 2;
-
 /// Candidates compared exactly at each end of a job before it starts: as many as the host does in
 /// this time, within these bounds. The upper one reaches 512 lanes that take 32 candidates each.
 const END_TILE_TIME: Duration = Duration::from_millis(100);
@@ -114,7 +111,7 @@ impl Rig {
     /// The job must have the build key that the rig was opened with.
     pub fn check_exactly(&mut self, job: &Arc<dyn Job>, span: Span) -> Result<()> {
         let mut pieces = span.pieces(self.shape(&**job).most);
-        pieces.try_for_each(|piece| self.solve(job, &[piece], EXACT_RARITY, true).map(drop))
+        pieces.try_for_each(|piece| self.solve(job, &[piece], Watch::EXACT, true).map(drop))
     }
 
     /// Runs one batch by itself. Nothing may be in flight.

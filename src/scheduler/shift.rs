@@ -8,7 +8,6 @@ use super::audit::{self, Tally};
 use super::judge::judge;
 use super::pace::Pace;
 use super::post::{Offer, Post};
-use super::rig::EXACT_RARITY;
 use super::{Answer, Batch, Job, Rig, Span, Watch};
 use crate::Result;
 use crate::store::{Candidate, UnitSet};
@@ -120,7 +119,7 @@ impl Shift {
         let is_sample = !is_exact && self.sample == Sample::Due;
         let shape = rig.shape(&*self.job);
         let rarity = match is_exact || is_sample {
-            true => EXACT_RARITY,
+            true => Watch::EXACT,
             false => pace.rarity(shape, work, audited_share),
         };
         // Devices also report candidates that the audit does not count; thrice allows for them.

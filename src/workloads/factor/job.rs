@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::check::check_word;
 use super::classes::{CLASSES, Classes, LIVE_CLASSES};
-use super::number::is_probable_prime;
+use super::number::{is_probable_prime, passes_fermat};
 use super::{Number, answers, check, device, host, variants};
 use crate::registry::Variant;
 use crate::scheduler::{Case, Engine, Job, Setup, Span, Verdict, Watch};
@@ -219,12 +219,17 @@ impl Job for FactorJob {
     /// Only primes count in the audit. No sieve may strike one, so their number does not depend
     /// on its depth, and a sieve that strikes too much shows as a loss.
     fn examine(&self, candidate: Candidate, watch: &Watch) -> Verdict {
-        let q = self.q(candidate);
+        let k = self.classes.k(candidate);
+        let q = self.number.candidate(k);
         let residue = self.number.residue(q, variants::arithmetic(watch.variant).is_inverted());
         let (word, width) = (check_word(self.number, q, residue), check::width(watch.rarity));
+        let is_prime = || match watch.rarity > Watch::EXACT {
+            true => passes_fermat(q, k, residue),
+            false => is_probable_prime(q),
+        };
         Verdict {
             hit: self.number.shows_divisor(residue, q) && self.number.has_prime_factor(q),
-            near_miss: word < width && is_probable_prime(q),
+            near_miss: word < width && is_prime(),
             tolerated: check::is_near(word, width, 2 * check::SLACK),
         }
     }

@@ -75,12 +75,7 @@ impl Number {
 
     /// 2^p modulo an odd q above 1, or 2^−p if `inverted`.
     pub fn residue(self, q: u128, inverted: bool) -> u128 {
-        let base = if inverted { q.div_ceil(2) } else { 2 };
-        match u64::try_from(q) {
-            // Short jobs have small candidates, and spend most of their time in the audit.
-            Ok(q) => MontgomeryInt::new(base as u64, &q).pow(&self.exponent).residue().into(),
-            Err(_) => MontgomeryInt::new(base, &q).pow(&self.exponent.into()).residue(),
-        }
+        power(if inverted { q.div_ceil(2) } else { 2 }, self.exponent, q)
     }
 
     /// Whether a [`Number::residue`] shows that q divides the number.
@@ -121,6 +116,20 @@ impl Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", if self.wagstaff { 'W' } else { 'M' }, self.exponent)
     }
+}
+
+fn power(base: u128, exponent: u64, q: u128) -> u128 {
+    match u64::try_from(q) {
+        // Short jobs have small candidates, and spend most of their time in the audit.
+        Ok(q) => MontgomeryInt::new(base as u64, &q).pow(&exponent).residue().into(),
+        Err(_) => MontgomeryInt::new(base, &q).pow(&exponent.into()).residue(),
+    }
+}
+
+/// Euler's form of Fermat's test of q = 2kp + 1 to base 2, which a [`Number::residue`] has begun.
+/// It passes every prime, and also every composite divisor of the number.
+pub fn passes_fermat(q: u128, k: u64, residue: u128) -> bool {
+    [1, q - 1].contains(&power(residue, k, q))
 }
 
 /// Whether an odd q is prime: certain below 2^64, and above wrong about once in 10^12.
