@@ -90,6 +90,19 @@ INLINE uint xor3(uint a, uint b, uint c) {
 #endif
 }
 
+// a ^ (~b & c), with a as the instruction's operand number `slot`, and b and c after it in turn.
+// NVIDIA's cards save a register read where the instruction before had that operand in that slot.
+INLINE uint xor_and_not(int slot, uint a, uint b, uint c) {
+#if NVIDIA >= 50
+  if (slot == 0) asm("lop3.b32 %0, %0, %1, %2, 0xd2;" : "+r"(a) : "r"(b), "r"(c));
+  if (slot == 1) asm("lop3.b32 %0, %2, %0, %1, 0x9c;" : "+r"(a) : "r"(b), "r"(c));
+  if (slot == 2) asm("lop3.b32 %0, %1, %2, %0, 0xa6;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+#else
+  return a ^ (~b & c);
+#endif
+}
+
 // The high word of high:low shifted left; `by` is below 32.
 INLINE uint funnel_left(uint high, uint low, uint by) {
 #ifdef NVIDIA

@@ -14,23 +14,35 @@ INLINE Lane xor3_lanes(Lane x, Lane y, Lane z) {
 INLINE void keccak_round(Team team, Lane *s, int round, int rows) {
   const int rho[25] = {0, 1, 62, 28, 27, 36, 44, 6, 55, 20, 3, 10, 43,
                        25, 39, 41, 45, 15, 21, 8, 18, 2, 61, 56, 14};
-  Lane parity[5], turned[5], moved[25];
+  Lane parity[5], turned[5], mixed[25];
+  uint moved[2][25];
   UNROLL_LANES
   for (int x = 0; x < 5; x++) {
     parity[x] = xor3_lanes(xor3_lanes(s[x], s[x + 5], s[x + 10]), s[x + 15], s[x + 20]);
     turned[x] = rotated(team, parity[x], 1);
   }
+  // Each step goes through five a words and then five b words, so that neighbours share operands.
+#pragma unroll
+  for (int x = 0; x < 5; x++) {
+    const Lane left = parity[(x + 4) % 5], right = turned[(x + 1) % 5];
+#pragma unroll
+    for (int i = x; i < 25; i += 5) mixed[i].a = xor3(s[i].a, left.a, right.a);
+#pragma unroll
+    for (int i = x; i < 25; i += 5) mixed[i].b = xor3(s[i].b, left.b, right.b);
+  }
   UNROLL_LANES
-  for (int i = 0; i < 5 * rows; i++) {
-    int y = i % 5, x = (y + 3 * (i / 5)) % 5;
-    moved[i] = rotated(team, xor3_lanes(s[x + 5 * y], parity[(x + 4) % 5], turned[(x + 1) % 5]),
-                       (rho[x + 5 * y] + (rows == 1 ? 23 * DRIFT : 64 - DRIFT)) % 64);
+  for (int n = 0; n < 10 * rows; n++) {
+    // Of the orders tried within a row, 2 1 0 3 4 is fastest.
+    const int row = n / 5 % rows, side = n / (5 * rows), y = 0x43012 >> 4 * (n % 5) & 7;
+    const int from = (y + 3 * row) % 5 + 5 * y;
+    moved[side][5 * row + y] = rotated_word(team, mixed[from], (rho[from] + (rows == 1 ? 23 * DRIFT : 64 - DRIFT)) % 64, side);
   }
 #pragma unroll
-  for (int i = 0; i < 5 * rows; i++) {
-    Lane next = moved[i / 5 * 5 + (i + 1) % 5], after = moved[i / 5 * 5 + (i + 2) % 5];
-    s[i].a = moved[i].a ^ (~next.a & after.a);
-    s[i].b = moved[i].b ^ (~next.b & after.b);
+  for (int n = 0; n < 10 * rows; n++) {
+    const int first = n / 10 * 5, side = n / 5 % 2, x = n % 5;
+    const uint *row = moved[side] + first, word = xor_and_not(x % 3, row[x], row[(x + 1) % 5], row[(x + 2) % 5]);
+    if (side == 0) s[first + x].a = word;
+    else s[first + x].b = word;
   }
   s[0] = xor_lanes(s[0], fixed_lane(team, ROUND_CONSTANTS + round));
 }

@@ -63,11 +63,9 @@ INLINE uint from_behind(Team team, uint word, int members) {
   return shuffle_word(team.warp, word, team.member - members);
 }
 
-// Rotated left; `by` is below 64.
-INLINE Lane rotated(Team team, Lane lane, int by) {
-  Lane turned = {from_behind(team, by % 2 ? lane.b : lane.a, (by + 1) / 2),
-                 from_behind(team, by % 2 ? lane.a : lane.b, by / 2)};
-  return turned;
+// Word a, or for `side` 1 word b, of the lane rotated left; `by` is below 64.
+INLINE uint rotated_word(Team team, Lane lane, int by, int side) {
+  return from_behind(team, (by + side) % 2 ? lane.b : lane.a, (by + 1 - side) / 2);
 }
 
 // Trades the odd bits of a for the even bits of b.
@@ -129,10 +127,9 @@ INLINE ulong low_bytes(int count) { return count <= 0 ? 0 : count >= 8 ? ~0UL : 
 
 INLINE Lane byte_mask(Team team, int first, int end) { return uniform_lane(team, low_bytes(end) & ~low_bytes(first)); }
 
-INLINE Lane rotated(Team team, Lane lane, int by) {
-  uint low = by < 32 ? lane.a : lane.b, high = by < 32 ? lane.b : lane.a;
-  Lane turned = {funnel_left(low, high, by % 32), funnel_left(high, low, by % 32)};
-  return by ? turned : lane;
+INLINE uint rotated_word(Team team, Lane lane, int by, int side) {
+  uint own = (by / 32 + side) % 2 ? lane.b : lane.a, other = (by / 32 + side) % 2 ? lane.a : lane.b;
+  return by ? funnel_left(own, other, by % 32) : own;
 }
 
 INLINE Lane to_team(Team team, Lane own) { return own; }
@@ -142,6 +139,11 @@ INLINE bool any_member(Team team, bool condition) { return condition; }
 INLINE void rejoin(Team team) {}
 
 #endif
+
+INLINE Lane rotated(Team team, Lane lane, int by) {
+  Lane turned = {rotated_word(team, lane, by, 0), rotated_word(team, lane, by, 1)};
+  return turned;
+}
 
 INLINE Lane xor_lanes(Lane x, Lane y) {
   Lane lane = {x.a ^ y.a, x.b ^ y.b};
