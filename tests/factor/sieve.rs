@@ -62,7 +62,7 @@ fn phases_give_exact_first_multiples_in_every_tile() {
                     let index = u64::from(tile) * TILE + u64::from(first);
                     let candidate = q + u128::from(index) * u128::from(step);
                     assert!(
-                        first < prime && candidate % u128::from(prime) == 0,
+                        first < prime && candidate.is_multiple_of(prime.into()),
                         "{prime} in tile {tile} from {q}"
                     );
                 }
