@@ -35,7 +35,8 @@ INLINE void keccak_round(Team team, Lane *s, int round, int rows) {
     // Of the orders tried within a row, 2 1 0 3 4 is fastest.
     const int row = n / 5 % rows, side = n / (5 * rows), y = 0x43012 >> 4 * (n % 5) & 7;
     const int from = (y + 3 * row) % 5 + 5 * y;
-    moved[side][5 * row + y] = rotated_word(team, mixed[from], (rho[from] + (rows == 1 ? 23 * DRIFT : 64 - DRIFT)) % 64, side);
+    moved[side][5 * row + y] =
+        rotated_word(team, mixed[from], (rho[from] + (rows == 1 ? 23 * DRIFT : 64 - DRIFT)) % 64, side);
   }
 #pragma unroll
   for (int n = 0; n < 10 * rows; n++) {

@@ -58,7 +58,7 @@ pub struct Depth<'a> {
 pub struct Layout {
     pub pieces: Vec<Piece>,
     pub windows: Vec<Window>,
-    /// For each piece, the span in which it starts, and how many of that span's candidates come before.
+    /// For each piece, its first span and how many of that span's candidates come before it.
     starts: Vec<(usize, u64)>,
     spans: Vec<Span>,
 }
