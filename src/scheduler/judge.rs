@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::{Batch, Verdict};
+use super::{Batch, Span, Verdict};
 use crate::store::Candidate;
 use crate::{Error, Result};
 
@@ -35,7 +35,7 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
     if let Some(pair) = reports.windows(2).find(|pair| pair[0] == pair[1]) {
         return fault("twice reports", pair[0]);
     }
-    if let Some(stray) = first_stray(batch, &reports) {
+    if let Some(stray) = first_stray(&batch.spans, &reports) {
         return fault("was not given, yet reports", stray);
     }
     let alone = if exact { Duration::ZERO } else { ALONE };
@@ -75,11 +75,30 @@ fn examine(batch: &Batch, candidates: &[Candidate], alone: Duration) -> Vec<Verd
     verdicts
 }
 
-/// The first of the sorted reports that lies in none of the batch's spans.
-fn first_stray(batch: &Batch, reports: &[Candidate]) -> Option<Candidate> {
-    let mut spans = batch.spans.iter().peekable();
+/// The first of the sorted reports that lies in none of the spans.
+fn first_stray(spans: &[Span], reports: &[Candidate]) -> Option<Candidate> {
+    let mut spans = spans.iter().peekable();
     reports.iter().copied().find(|&Candidate { unit, index }| {
         while spans.next_if(|span| (span.unit, span.end()) <= (unit, index)).is_some() {}
         spans.peek().is_none_or(|span| span.unit != unit || index < span.first)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_outside_every_span_is_a_stray() {
+        let spans = [(1, 2, 2), (1, 6, 1), (3, 0, 2)];
+        let spans = spans.map(|(unit, first, count)| Span { unit, first, count });
+        let inside: Vec<_> = spans.iter().flat_map(|span| span.candidates()).collect();
+        assert_eq!(first_stray(&spans, &inside), None);
+        let all = (0..5).flat_map(|unit| (0..8).map(move |index| Candidate { unit, index }));
+        for stray in all.filter(|candidate| !inside.contains(candidate)) {
+            let mut reports = [&inside[..], &[stray]].concat();
+            reports.sort_unstable();
+            assert_eq!(first_stray(&spans, &reports), Some(stray));
+        }
+    }
 }
