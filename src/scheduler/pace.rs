@@ -51,11 +51,12 @@ impl Pace {
     }
 
     /// Notes an answer, and returns the device's time for it. A batch that was cut short, by the
-    /// end of a job for one, says nothing of the speed.
-    pub fn answered(&mut self, sent: Instant, full_size: Option<u64>) -> Duration {
+    /// end of a job for one, understates the speed. Under a launch limit it counts all the same:
+    /// later batches may have run in its time, and would seem to have taken none.
+    pub fn answered(&mut self, sent: Instant, size: u64, is_full: bool) -> Duration {
         let spent = sent.max(self.last_answer).elapsed();
         self.last_answer = Instant::now();
-        if let Some(size) = full_size {
+        if is_full || self.is_limited {
             self.candidates = 0.8 * self.candidates + size as f64;
             self.seconds = 0.8 * self.seconds + spent.as_secs_f64();
         }

@@ -128,7 +128,7 @@ impl Worker<'_> {
         };
         let (id, purpose, sent) = self.sent.pop_front().expect("batches are in flight");
         let is_full = matches!(purpose, Purpose::Work { is_full: true, .. });
-        let spent = station.pace.answered(sent, is_full.then(|| batch.size()));
+        let spent = station.pace.answered(sent, batch.size(), is_full);
         if let Some(shift) = self.shifts.iter_mut().find(|shift| shift.id == id) {
             shift.settle(self.post, &batch, purpose, answer)?;
         }
