@@ -41,6 +41,14 @@ impl<J: PlainJob> Plain<J> {
         session.settings.dir.join(format!("{}-results.jsonl", self.name()))
     }
 
+    fn has_result(&self, inputs: &Value, session: &Session) -> Result<bool> {
+        let mut is_there = false;
+        files::for_each_line(&self.results_file(session), |line| {
+            is_there |= serde_json::from_str(line).is_ok_and(|it: Value| it["job"] == *inputs);
+        })?;
+        Ok(is_there)
+    }
+
     fn checked(job: J) -> Result<Arc<dyn Job>> {
         job.check()?;
         Ok(Arc::new(job))
@@ -68,11 +76,7 @@ impl<J: PlainJob> Workload for Plain<J> {
 
     fn is_recorded(&self, arguments: &ArgMatches, session: &Session) -> Result<bool> {
         let inputs = J::from_arg_matches(arguments).refuse(self.name())?.inputs();
-        let mut is_there = false;
-        files::for_each_line(&self.results_file(session), |line| {
-            is_there |= serde_json::from_str(line).is_ok_and(|it: Value| it["job"] == inputs);
-        })?;
-        Ok(is_there && session.settings.shard.is_none())
+        Ok(self.has_result(&inputs, session)? && session.settings.shard.is_none())
     }
 
     fn variants(&self) -> &'static [Variant] {
@@ -89,6 +93,7 @@ impl<J: PlainJob> Workload for Plain<J> {
         let mut object = json!({ "job": job.inputs(), "hits": hits });
         match outcome.shard {
             Some(shard) => object["shard"] = json!(shard.to_string()),
+            None if outcome.is_assembled && self.has_result(&object["job"], session)? => {}
             None => {
                 let file = self.results_file(session);
                 session.make_dir().and_then(|()| files::append_line(&file, &object.to_string()))?;

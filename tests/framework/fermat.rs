@@ -84,7 +84,11 @@ fn it_gets_shards_and_the_audit() {
         )
         .exits(0);
     }
-    assert!(run(&folder, "merge s1 s0").exits(0).stdout.contains("11613415*2^14 + 1 divides F12"));
+    for _ in 0..2 {
+        let merged = run(&folder, "merge s1 s0").exits(0);
+        assert!(merged.stdout.contains("11613415*2^14 + 1 divides F12"));
+        assert_eq!(json_lines(&folder.read("fermat-results.jsonl")).len(), 1);
+    }
 
     if device_kinds().contains(&"opencl") {
         let source = include_str!("../../examples/fermat/fermat.cl");
