@@ -86,6 +86,10 @@ fn run(arguments: &ArgMatches, session: &Session, workloads: Workloads) -> Resul
 
 fn show(overview: &Overview, session: &Session) -> Result<()> {
     let Overview { jobs, waiting, leased, workers } = overview;
+    // Other machines wrote these words, so they get no say over the terminal.
+    let print = |text: String, object| {
+        session.console.result(&text.replace(char::is_control, " "), &object)
+    };
     for job in jobs {
         // Rounded down, so that only a finished job shows 100%.
         let percent =
@@ -94,7 +98,7 @@ fn show(overview: &Overview, session: &Session) -> Result<()> {
             "job {}  {}: {}, {percent:.1}% done, hits: {}",
             job.job, job.title, job.state, job.hits
         );
-        session.console.result(&text, &json!(job))?;
+        print(text, json!(job))?;
     }
     for worker in workers {
         let speed = worker.speed.as_ref().filter(|(figure, _)| *figure > 0.0);
@@ -103,8 +107,7 @@ fn show(overview: &Overview, session: &Session) -> Result<()> {
             (worker.working_on.as_deref().unwrap_or("idle"), worker.devices.join(", "));
         let text =
             format!("worker {} ({devices}): {task}{}", worker.worker, speed.unwrap_or_default());
-        // Another machine wrote these words, so they get no say over the terminal.
-        session.console.result(&text.replace(char::is_control, " "), &json!(worker))?;
+        print(text, json!(worker))?;
     }
     let (jobs, workers) = (jobs.len(), workers.len());
     session.console.result(

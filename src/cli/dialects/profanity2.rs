@@ -183,10 +183,12 @@ fn search(flags: &Flags) -> Result<()> {
         time: None,
         custody: Custody::Nothing,
     };
+    // Before any driver loads, which choosing the devices may bring about.
+    let stop = signals::catch()?;
     let settings = flags.settings()?;
     let began = Instant::now();
     let terminal = terminal::install(&settings);
-    let mut session = Session::new(settings, terminal.clone(), signals::catch()?);
+    let mut session = Session::new(settings, terminal.clone(), stop);
     let has_one_device = session.devices()?.len() == 1;
     session.console =
         Arc::new(Lines { terminal, began, speed_shown: Mutex::new(began), has_one_device });
