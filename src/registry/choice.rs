@@ -129,8 +129,16 @@ impl Registry<'_> {
 
     /// The variant with its saved sizes or else its defaults, then those that the user fixed.
     pub fn tuned(&self, variant: &'static Variant, device: &DeviceInfo) -> Choice {
-        let saved = self.measured(variant, device).map(|measured| measured.tuning);
-        let tuning = saved.unwrap_or_else(|| Tuning::defaults(variant, device));
+        self.sized(variant, device, self.measured(variant, device))
+    }
+
+    fn sized(
+        &self,
+        variant: &'static Variant,
+        device: &DeviceInfo,
+        saved: Option<Measured>,
+    ) -> Choice {
+        let tuning = saved.map_or_else(|| Tuning::defaults(variant, device), |saved| saved.tuning);
         self.with_user_sizes(Choice { variant, tuning })
     }
 
@@ -140,15 +148,20 @@ impl Registry<'_> {
         let rank = |variant| Some((self.rank(variant, device, level).ok()?, variant));
         let mut ranked: Vec<_> = self.variants.iter().filter_map(rank).collect();
         ranked.sort_by_key(|&(rank, _)| rank);
-        let with_rate =
-            |(place, &(_, variant))| Some((place, (self.measured(variant, device)?.rate, variant)));
-        let (places, mut by_speed): (Vec<usize>, Vec<_>) =
-            ranked.iter().enumerate().filter_map(with_rate).unzip();
+        let mut order: Vec<_> = ranked
+            .into_iter()
+            .map(|(_, variant)| (variant, self.measured(variant, device)))
+            .collect();
+        let rate = |(_, saved): &(_, Option<Measured>)| saved.as_ref().map(|saved| saved.rate);
+        let mut by_speed: Vec<_> =
+            order.iter().filter_map(|entry| Some((rate(entry)?, entry.clone()))).collect();
         by_speed.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (place, (_, variant)) in places.into_iter().zip(by_speed) {
-            ranked[place].1 = variant;
+        for (place, (_, entry)) in
+            order.iter_mut().filter(|(_, saved)| saved.is_some()).zip(by_speed)
+        {
+            *place = entry;
         }
-        ranked.into_iter().map(|(_, variant)| self.tuned(variant, device)).collect()
+        order.into_iter().map(|(variant, saved)| self.sized(variant, device, saved)).collect()
     }
 
     /// The levels at which a variant is a device's first choice.

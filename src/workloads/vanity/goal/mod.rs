@@ -68,7 +68,10 @@ impl Goal {
                     "the goal has more than {MOST_PATTERNS} alternatives; split it into several searches"
                 )
             }
-            _ if self.chance(0) > 0.0 && self.greatest_score() != Some(0) => return Ok(()),
+            Self::Look(look) if look.is_possible() => return Ok(()),
+            Self::Score { .. } if self.chance(0) > 0.0 && self.greatest_score() != Some(0) => {
+                return Ok(());
+            }
             Self::Look(_) => "no address can match: the parts of the goal conflict".into(),
             Self::Score { mode, least } => {
                 format!("no address can score {} in {mode}", least.max(&1))

@@ -76,6 +76,11 @@ impl Look {
         self.chance_of_any(Pattern::default(), &self.patterns)
     }
 
+    /// Whether any address has it. Unlike [`Look::chance`], this is quick for many patterns.
+    pub fn is_possible(&self) -> bool {
+        self.patterns.iter().any(|pattern| self.chance_of(pattern.bits) > 0.0)
+    }
+
     /// The chance of `given` and at least one of `patterns`, by inclusion and exclusion.
     fn chance_of_any(&self, given: Pattern, patterns: &[Pattern]) -> f64 {
         let is_last_match = |(place, &pattern): (usize, &Pattern)| match given.and(pattern) {
