@@ -3,6 +3,8 @@
 //! A hundred real workers and a collector run a workload that costs nothing, one unit to a piece.
 //! They share this machine with the server, so a server on its own carries more.
 
+#[path = "../tests/common/mod.rs"]
+mod common;
 #[path = "../tests/cluster/server.rs"]
 #[allow(dead_code)]
 mod server;

@@ -1,10 +1,12 @@
 //! A nats-server of one's own, on a free loopback port.
 
 use std::fs::{self, File};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+
+use crate::common::Owned;
 
 /// Waits until `look` sees something, which takes far less than its limit unless something is wrong.
 #[track_caller]
@@ -16,16 +18,6 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         }
         assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
-/// A process that is killed when this is dropped.
-pub struct Owned(pub Child);
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }
 

@@ -6,8 +6,8 @@ use std::process::Command;
 use async_nats::jetstream;
 use serde_json::Value;
 
-use crate::common::{Folder, Ran};
-use crate::server::{Owned, Server, until};
+use crate::common::{Folder, Owned, Ran};
+use crate::server::{Server, until};
 
 /// An empty list of objects.
 pub const NOTHING: [Value; 0] = [];

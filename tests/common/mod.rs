@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::LazyLock;
 
 use quern::config::Settings;
@@ -139,5 +139,15 @@ impl Folder {
                 .unwrap();
         assert_eq!(source.matches(right).count(), 1, "{right:?} must occur once in {file}");
         self.write(&format!("kernels/{file}"), source.replace(right, wrong));
+    }
+}
+
+/// A process that is killed when this is dropped.
+pub struct Owned(pub Child);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::common::{self, Ran};
+use crate::common::{self, Owned, Ran};
 
 pub const WORK: &str = "worktodo.txt";
 pub const RESULTS: &str = "results.json.txt";
@@ -28,7 +28,7 @@ impl std::ops::Deref for Folder {
 
 /// A run in the background, which ends with the test.
 pub struct Running {
-    child: Child,
+    child: Owned,
     stderr: tempfile::NamedTempFile,
 }
 
@@ -125,7 +125,7 @@ impl Running {
     pub fn start(mut command: Command) -> Self {
         let stderr = tempfile::NamedTempFile::new().unwrap();
         command.stdout(Stdio::null()).stderr(stderr.reopen().unwrap());
-        Self { child: command.spawn().unwrap(), stderr }
+        Self { child: Owned(command.spawn().unwrap()), stderr }
     }
 
     fn stderr(&self) -> String {
@@ -139,13 +139,13 @@ impl Running {
 
     pub fn signal(&self, signal: i32) {
         // SAFETY: the call takes no pointer, and the child is not reaped, so the id is still its.
-        assert_eq!(unsafe { libc::kill(self.child.id() as i32, signal) }, 0);
+        assert_eq!(unsafe { libc::kill(self.child.0.id() as i32, signal) }, 0);
     }
 
     #[track_caller]
     pub fn end(mut self) -> Ran {
-        wait_until("quern ends", || self.child.try_wait().unwrap().is_some());
-        let status = self.child.wait().unwrap().code();
+        wait_until("quern ends", || self.child.0.try_wait().unwrap().is_some());
+        let status = self.child.0.wait().unwrap().code();
         Ran { status, stdout: String::new(), stderr: self.stderr() }
     }
 
@@ -153,13 +153,6 @@ impl Running {
     pub fn stop(self, signal: i32) -> Ran {
         self.signal(signal);
         self.end()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }
 

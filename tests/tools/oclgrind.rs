@@ -9,7 +9,6 @@ use quern::config::Settings;
 use quern::device::Device;
 use quern::registry::{Choice, Registry, Tuning};
 use quern::scheduler::{Answer, Batch, Job, Setup, Span, Watch};
-use quern::store::Candidate;
 use quern::workloads::built_in;
 
 use crate::common::Folder;
@@ -33,7 +32,8 @@ fn exercise(
 ) {
     let (Choice { variant, tuning }, began) = (choice, Instant::now());
     let engine = job.open(&Setup { device, variant, tuning, settings }).unwrap();
-    let (mut stream, watch) = (engine.stream().unwrap(), Watch { variant, rarity: 2, bar: 0 });
+    let (mut stream, watch) =
+        (engine.stream().unwrap(), Watch { variant, rarity: Watch::EXACT, bar: 0 });
     let unit = (0..job.units()).find(|&unit| job.unit_size(unit) > 0).unwrap();
     let span = |size: u64| Span { unit, first: 0, count: size.min(job.unit_size(unit)) };
     let spans: Vec<_> = sizes(engine.shape(&**job).granule).into_iter().map(span).collect();
@@ -53,10 +53,10 @@ fn exercise(
             panic!("{} gives no reports", variant.name);
         };
         reports.sort_unstable();
-        for candidate in (0..span.count).map(|index| Candidate { unit, index }) {
+        for candidate in span.candidates() {
             let (verdict, is_reported) =
                 (job.examine(candidate, &watch), reports.binary_search(&candidate).is_ok());
-            let is_due = verdict.hit || verdict.near_miss;
+            let is_due = verdict.is_due();
             assert!(
                 is_reported == is_due || is_reported && verdict.tolerated,
                 "{}: {candidate:?} of {}",

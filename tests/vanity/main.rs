@@ -10,7 +10,7 @@ mod searches;
 mod unattended;
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -57,7 +57,7 @@ fn seed(half: &str) -> &'static str {
 
 /// A process that has printed some lines, and is killed when dropped.
 struct Running {
-    child: Child,
+    child: common::Owned,
     lines: Vec<String>,
 }
 
@@ -70,12 +70,6 @@ impl Running {
             .map(Result::unwrap)
             .collect();
         assert_eq!(lines.len(), count, "it ended after {lines:?}");
-        Self { child, lines }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        Self { child: common::Owned(child), lines }
     }
 }

@@ -90,7 +90,7 @@ fn a_batch_that_dies_between_a_search_and_its_ledger_line_finds_no_more() {
     let mut first = Running::until(folder.command(&format!("{run} --duty 30")), 1);
     // A folder in the ledger's place ends the batch just where a kill would do harm.
     fs::rename(&ledger, &aside).and_then(|()| fs::create_dir(&ledger)).unwrap();
-    assert_eq!(first.child.wait().unwrap().code(), Some(1));
+    assert_eq!(first.child.0.wait().unwrap().code(), Some(1));
     fs::remove_dir(&ledger).and_then(|()| fs::rename(&aside, &ledger)).unwrap();
     folder.run(run).exits(0).says("finished already");
     assert_eq!(json_lines(&folder.read(RESULTS)).len(), 8);
