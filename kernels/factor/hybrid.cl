@@ -1,7 +1,7 @@
 // The test on the fp64 and integer units at once. It computes 2^p.
 //
 // Set by the host:
-//   WIDE   0 for q < 2^79, or 1 for q < 2^81, which takes one more instruction a step.
+//   WIDE   0 for q < 2^79, or 1 for q < 2^81, which takes two more instructions a step.
 //
 // x = H + l, where l is its signed low word and H, a multiple of 2^32, is held in fp64. The top of
 // x^2 goes by an fp64 quotient k, and the bottom by one Montgomery word m:

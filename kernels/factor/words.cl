@@ -8,6 +8,7 @@
 // three words to remove, the first FOLDS are folded: word * 2^-32 mod q takes their place, which
 // saves a multiplication. The others are cancelled by a multiple of q. A step gives
 // x' < 2 (x^2 / R + FOLDS q + q / 2^31), which keeps x < 4 FOLDS q < 2^94 (docs/arithmetic.md).
+// For q < 2^88 its steps may be PAIRED, which keeps x < 17 q.
 
 typedef struct {
   uint3 words;

@@ -12,7 +12,7 @@ use super::Setup;
 use crate::Result;
 use crate::config::Shard;
 use crate::registry::Variant;
-use crate::store::{Candidate, JobKey, Progress, UnitSet};
+use crate::store::{Candidate, JobKey, Progress};
 
 /// A search over numbered candidates, cut into units by the job's inputs alone.
 pub trait Job: Any + Send + Sync {
@@ -104,8 +104,7 @@ impl dyn Job {
 
     /// Whether the job has all these units, and the host confirms all these hits.
     pub fn agrees_with(&self, Progress { done, hits, .. }: &Progress) -> bool {
-        done.without(&UnitSet::from(0..self.units())).is_empty()
-            && hits.par_iter().all(|&hit| self.confirms(hit))
+        done.is_below(self.units()) && hits.par_iter().all(|&hit| self.confirms(hit))
     }
 
     /// The variant's name as the registry holds it, if the job has one so named.

@@ -74,6 +74,11 @@ impl UnitSet {
         self.0.contains(&unit)
     }
 
+    /// Whether every unit is below `end`.
+    pub fn is_below(&self, end: u64) -> bool {
+        self.ranges().all(|run| run.end <= end)
+    }
+
     /// How many units it holds.
     pub fn len(&self) -> u64 {
         self.ranges().map(|range| range.end - range.start).sum()

@@ -25,7 +25,7 @@ pub struct Speed {
     pub spread: f64,
 }
 
-/// Runs a job for a warm-up as long as one sample, and then for `samples` samples.
+/// Runs a job for a warm-up of half a sample, at most a second, and then for `samples` samples.
 pub fn measure(
     entrant: &Entrant,
     job: &Arc<dyn Job>,

@@ -39,8 +39,7 @@ impl Filed {
 
 fn read(subject: &str, payload: &[u8]) -> Result<Order, Unreadable> {
     let order: Order = decode(payload)?;
-    let is_sound = subject.ends_with(order.id().as_str())
-        && order.units.without(&UnitSet::from(0..order.total)).is_empty();
+    let is_sound = subject.ends_with(order.id().as_str()) && order.units.is_below(order.total);
     if is_sound { Ok(order) } else { Err(Unreadable::Malformed) }
 }
 

@@ -115,12 +115,12 @@ fn eased(target: &Target, mode: Score) -> Case {
     scored_by_host(&format!("score {mode}"), target, Goal::Score { mode, least })
 }
 
-fn zero_counts(target: &Target, pattern: Pattern) -> Case {
-    let look = Look { patterns: vec![pattern], zero_bytes: 1, or_leading: Some(1) };
+fn zero_counts(target: &Target) -> Case {
+    let look = Look { patterns: vec![Pattern::default()], zero_bytes: 1, or_leading: Some(1) };
     scored_by_host("zero bytes", target, Goal::Look(look))
 }
 
-/// What a variant must pass before it works on a job: the same chain of hashes and kind of goal.
+/// What a program must pass before its first job: that job's chain of hashes and kind of goal.
 pub fn for_job(own: &VanityJob) -> Vec<Case> {
     let Inputs { target, goal, .. } = &own.inputs;
     let is_alike = |it: &Vector| {
@@ -134,7 +134,7 @@ pub fn for_job(own: &VanityJob) -> Vec<Case> {
     match goal {
         Goal::Score { mode, .. } => cases.push(eased(target, *mode)),
         Goal::Look(look) if look.zero_bytes > 0 && !goal.is_cased() => {
-            cases.push(zero_counts(target, Pattern::default()))
+            cases.push(zero_counts(target))
         }
         Goal::Look(_) => {}
     }
@@ -181,7 +181,7 @@ pub fn for_selftest(full: bool) -> Vec<Case> {
     cases.extend(
         modes.split(' ').map(|mode| eased(&create2, mode.parse().expect("the mode exists"))),
     );
-    cases.push(zero_counts(&create2, Pattern::default()));
+    cases.push(zero_counts(&create2));
 
     let programs: Vec<_> = cases.iter().map(|case| case.job.build_key()).collect();
     let sweeps = vectors::sweeps();

@@ -117,9 +117,7 @@ impl<'a> Supply<'a> {
         let Some(errand) = errand.filter(|errand| !errand.is_refused.get()) else {
             return Ok(Err(PASS_ON));
         };
-        if piece.job != errand.order.id()
-            || !piece.units.without(&(0..errand.order.total).into()).is_empty()
-        {
+        if piece.job != errand.order.id() || !piece.units.is_below(errand.order.total) {
             return refuse(&"it does not match its job");
         }
         let is_wanted = errand.is_wanted() && !piece.deadline.is_some_and(Moment::has_passed);

@@ -134,7 +134,7 @@ impl Layout {
 impl Depth<'_> {
     /// The near and the far primes for a piece from q on.
     fn counts(&self, q: u128, length: u64, shallowest: u64, geometry: Geometry) -> (u32, u32) {
-        // A prime must not strike itself.
+        // Only a piece that the host sieves has no near primes. A prime must not strike itself.
         let wanted =
             ((length as f64 * self.reach) as u64).max(shallowest).clamp(100, self.greatest);
         let limit = q.min(wanted.into());

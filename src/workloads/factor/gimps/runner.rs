@@ -121,6 +121,12 @@ impl Runner {
         })
     }
 
+    /// Every stage of the work file in turn. It reads the file only as far as it is taken.
+    pub(super) fn upcoming(&self, folder: &mut Folder) -> impl Iterator<Item = Assignment> {
+        let lines = (0..).map_while(|index| folder.assignment(index).cloned());
+        lines.flat_map(|line| self.stages(line))
+    }
+
     /// Works until no assignment is left.
     pub fn run(&self, session: &Session) -> Result<()> {
         session.make_dir()?;
@@ -232,16 +238,12 @@ impl Runner {
         folder: &mut Folder,
         session: &'a Session,
     ) -> Result<()> {
-        let (mut index, mut next_stage, mut credit) = (0, None, 0.0);
+        let (mut upcoming, mut credit) = (self.upcoming(folder), 0.0);
         for place in 0..MOST_AHEAD {
-            let Some(line) = next_stage.take().or_else(|| folder.assignment(index).cloned()) else {
+            let Some(line) = upcoming.next() else {
                 queue.truncate(place);
                 break;
             };
-            match stage::end(&line, &self.rules) {
-                from if from < line.to => next_stage = Some(Assignment { from, ..line.clone() }),
-                _ => index += 1,
-            }
             if queue.get(place).is_none_or(|(stage, _)| stage.line != line) {
                 queue.truncate(place);
                 // Twins would share a checkpoint, so the second waits for the first to end.

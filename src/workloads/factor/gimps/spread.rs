@@ -32,8 +32,7 @@ impl Runner {
         if !session.is_remote() {
             return Ok(());
         }
-        let lines = (0..).map_while(|index| folder.assignment(index).cloned());
-        lines.flat_map(|line| self.stages(line)).try_for_each(|line| {
+        self.upcoming(folder).try_for_each(|line| {
             session.stop.check()?;
             self.start(line, session).map(drop)
         })

@@ -2,7 +2,7 @@
 
 use keccak::{Backend, ParState1600, State1600};
 
-use crate::scheduler::{Verdict, Watch};
+use crate::scheduler::Watch;
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::job::VanityJob;
 use crate::workloads::vanity::recipe::digest_lanes;
@@ -70,7 +70,7 @@ impl<'a, B: Backend> Mill<'a, B> {
             let state = &self.groups[n / Self::GROUP][n % Self::GROUP];
             if (0..3).fold(0, |wrong, i| wrong | (state[1 + i] ^ value[i]) & mask[i]) == 0 {
                 let address = Address(*digest(state).last_chunk().expect("a digest has 32 bytes"));
-                if self.job.judge(address, self.watch) != Verdict::default() {
+                if self.job.judge(address, self.watch).is_due() {
                     self.found.push(place);
                 }
             }

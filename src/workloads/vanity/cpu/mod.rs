@@ -17,7 +17,7 @@ use super::job::VanityJob;
 use super::recipe::Block;
 use super::rows::{self, Row};
 use super::target::Target;
-use crate::scheduler::{HostEngine, Job, Verdict, Watch};
+use crate::scheduler::{HostEngine, Job, Watch};
 
 /// Pairs of points that share an inversion, which then takes about 1% of their time.
 const WIDTH: usize = 256;
@@ -65,9 +65,8 @@ impl BackendClosure for Search<'_> {
             (Target::Keys(keys), _) => {
                 for row in rows::cover(job, keys.public_key, places, WIDTH as u64) {
                     if try_row(&mut mill, &row, job.inputs.target.images() as u32).is_none() {
-                        let is_sought = |&place: &u128| {
-                            job.examine(job.candidate(place), watch) != Verdict::default()
-                        };
+                        let is_sought =
+                            |&place: &u128| job.examine(job.candidate(place), watch).is_due();
                         found.extend(row.places().filter(is_sought));
                     }
                 }
