@@ -5,10 +5,12 @@ pub mod cluster;
 pub mod config;
 pub mod device;
 mod error;
+mod meter;
 pub mod registry;
 pub mod scheduler;
 pub mod session;
 pub mod store;
+mod sync;
 pub mod tools;
 pub mod workloads;
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
@@ -13,6 +13,7 @@ use zeroize::Zeroizing;
 
 use crate::config::Settings;
 use crate::session::{Console, Status};
+use crate::sync::IgnorePoison;
 use crate::{Context, Error, Result};
 
 /// Plain progress lines begin after the first interval, which then doubles up to the second.
@@ -30,7 +31,7 @@ struct Screen {
 
 fn screen() -> MutexGuard<'static, Screen> {
     static SCREEN: Mutex<Screen> = Mutex::new(Screen { bar: None, next_line: None, log: None });
-    SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
+    SCREEN.lock().ignore_poison()
 }
 
 /// Writes with the bar out of the way.

@@ -8,13 +8,14 @@ mod reservation;
 mod source;
 
 use std::fmt::{self, Display};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 pub use discovery::{Inventory, select};
 pub use info::{DeviceInfo, DeviceKind};
 pub use reservation::Reservation;
 pub use source::{KernelFile, Source};
 
+use crate::sync::IgnorePoison;
 use crate::{Error, Result};
 
 /// An OpenCL device, or the built-in CPU device.
@@ -42,7 +43,7 @@ impl Device {
     pub fn context(&self) -> Result<opencl::Context> {
         let id = self.id.ok_or(Error::no_device("the built-in device has no OpenCL"))?;
         // The lock is not held across the driver call, which may never return.
-        let slot = || self.context.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = || self.context.lock().ignore_poison();
         if let Some(context) = slot().clone() {
             return Ok(context);
         }
@@ -52,7 +53,7 @@ impl Device {
 
     /// Forgets the context after a failure, so that the next use starts afresh.
     pub fn reset(&self) {
-        let stale = self.context.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let stale = self.context.lock().ignore_poison().take();
         drop(stale);
     }
 }

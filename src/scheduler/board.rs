@@ -1,7 +1,7 @@
 //! The state that devices share: which units are whose, and which devices are alive.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::post::Post;
@@ -9,6 +9,7 @@ use super::{Job, size_of_units, worker};
 use crate::config::Settings;
 use crate::device::{Device, DeviceKind};
 use crate::store::{Candidate, UnitSet};
+use crate::sync::IgnorePoison;
 use crate::{Error, ErrorKind, Result};
 
 /// A failed device rests this long at first, and twice as long after each further failure.
@@ -92,7 +93,7 @@ impl Board {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().ignore_poison()
     }
 
     pub fn post(&self, job: Arc<dyn Job>, open: UnitSet) -> u64 {
@@ -152,8 +153,7 @@ impl Board {
             let Some(patience) = deadline.checked_duration_since(Instant::now()) else {
                 return Ok(None);
             };
-            state =
-                self.news.wait_timeout(state, patience).unwrap_or_else(PoisonError::into_inner).0;
+            state = self.news.wait_timeout(state, patience).ignore_poison().0;
         }
     }
 

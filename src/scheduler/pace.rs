@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Rig, Shape, audit};
 use crate::config::Settings;
+use crate::meter::Meter;
 use crate::registry::BATCH_MS;
 
 /// The share of one core that recomputing near misses may take; it sets the window's length.
@@ -27,9 +28,7 @@ pub struct Pace {
     batch_seconds: f64,
     is_limited: bool,
     examine_seconds: f64,
-    /// Sums that fade with each batch. Streams finish in bursts, so single ratios mislead.
-    candidates: f64,
-    seconds: f64,
+    speed: Meter,
     began: Instant,
     last_answer: Instant,
 }
@@ -43,8 +42,7 @@ impl Pace {
             batch_seconds: batch.as_secs_f64(),
             is_limited: settings.launch_limit.is_some(),
             examine_seconds: rig.examine_time().as_secs_f64().max(1e-7),
-            candidates: 0.0,
-            seconds: 0.0,
+            speed: Meter::over(5),
             began: Instant::now(),
             last_answer: Instant::now(),
         }
@@ -57,16 +55,15 @@ impl Pace {
         let spent = sent.max(self.last_answer).elapsed();
         self.last_answer = Instant::now();
         if is_full || self.is_limited {
-            self.candidates = 0.8 * self.candidates + size as f64;
-            self.seconds = 0.8 * self.seconds + spent.as_secs_f64();
+            self.speed.add(size as f64, spent);
         }
         spent
     }
 
     /// Candidates a second; until measured, one granule to a batch.
     fn rate(&self, shape: Shape) -> f64 {
-        match self.seconds > 0.0 {
-            true => self.candidates / self.seconds,
+        match self.speed.seconds() > 0.0 {
+            true => self.speed.rate(),
             false if self.is_limited => shape.granule as f64 / 64.0 / self.batch_seconds,
             false => shape.granule as f64 / self.batch_seconds,
         }

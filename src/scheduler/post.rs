@@ -1,6 +1,6 @@
 //! A worker's way to the board. Once the worker has been given up on, nothing it says counts.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use super::board::{Board, Event, Posting, State};
@@ -10,6 +10,7 @@ use crate::config::Settings;
 use crate::device::Device;
 use crate::registry::Variant;
 use crate::store::{Candidate, UnitSet};
+use crate::sync::IgnorePoison;
 
 /// A job gets no more work while this many of its hits wait to be read, which bounds memory.
 const UNREAD_HITS: usize = 16_384;
@@ -73,7 +74,7 @@ impl Post {
             && self.offer_in(&state).as_ref().map(outline) == seen.map(outline)
         {
             state.seats[self.seat].silence = None;
-            drop(self.board.work.wait(state).unwrap_or_else(PoisonError::into_inner));
+            drop(self.board.work.wait(state).ignore_poison());
         }
         self.beat();
     }

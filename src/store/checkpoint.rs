@@ -1,13 +1,13 @@
 //! quern's own checkpoint, for any workload. A finished shard's checkpoint is its result.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Candidate, UnitSet, files};
+use super::files;
+use super::progress::Progress;
 use crate::config::Shard;
 use crate::{Context, Error, Result};
 
@@ -42,36 +42,6 @@ impl JobKey {
             Some(Shard { index, count }) => format!("{workload}-{hash}-{index}of{count}.shard"),
             None => format!("{workload}-{hash}.checkpoint"),
         })
-    }
-}
-
-/// What is known of a job.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Progress {
-    /// The units that are finished and have passed the audit.
-    pub done: UnitSet,
-    /// Hits that the host has verified, in finished units or not.
-    pub hits: BTreeSet<Candidate>,
-    /// The variants that did the finished units.
-    pub kernels: BTreeSet<String>,
-    /// The time spent, over all runs.
-    pub milliseconds: u64,
-}
-
-impl Progress {
-    /// Adds what another run knows of the same job. Repeats count once, but for their time.
-    pub fn merge(&mut self, other: Self) {
-        self.done.add(&other.done);
-        self.hits.extend(other.hits);
-        self.kernels.extend(other.kernels);
-        self.milliseconds = self.milliseconds.saturating_add(other.milliseconds);
-    }
-
-    /// Adds another record of the same runs, whose time is therefore not added.
-    pub fn merge_copy(&mut self, copy: Self) {
-        let milliseconds = self.milliseconds.max(copy.milliseconds);
-        self.merge(copy);
-        self.milliseconds = milliseconds;
     }
 }
 

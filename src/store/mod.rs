@@ -2,7 +2,9 @@
 
 mod checkpoint;
 pub mod files;
+mod progress;
 mod units;
 
-pub use checkpoint::{Checkpoint, JobKey, Progress};
+pub use checkpoint::{Checkpoint, JobKey};
+pub use progress::{Origin, Progress};
 pub use units::{Candidate, UnitSet};

@@ -134,6 +134,7 @@ fn checkpoint() -> impl Strategy<Value = Checkpoint> {
                 hits: hits.into_iter().map(Candidate::from).collect(),
                 kernels: [text].into(),
                 milliseconds,
+                ..Progress::default()
             },
         }
     })

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, Parser};
@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::cli::{signals, terminal};
 use crate::config::{DeviceChoice, Settings};
 use crate::session::{Console, Session, Status};
+use crate::sync::IgnorePoison;
 use crate::workloads::vanity::{
     Bits, Custody, Goal, Hunt, Keep, KeyTarget, Pattern, Score, Target,
 };
@@ -217,7 +218,7 @@ impl Console for Lines {
     }
 
     fn status(&self, status: Option<&Status>) {
-        let mut shown = self.speed_shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shown = self.speed_shown.lock().ignore_poison();
         if let Some(status) =
             status.filter(|status| status.rate > 0.0 && shown.elapsed() >= SPEED_INTERVAL)
         {

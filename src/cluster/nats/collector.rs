@@ -1,7 +1,7 @@
 //! The submitting side: a session's searches become orders, and their results become its events.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::Link;
@@ -13,6 +13,7 @@ use super::tally::Tally;
 use crate::scheduler::{Event, Job, size_of_units};
 use crate::session::{Feed, Remote, SearchOptions};
 use crate::store::UnitSet;
+use crate::sync::IgnorePoison;
 use crate::{Error, ErrorKind, Result};
 
 /// How often a collector looks for lost work.
@@ -57,7 +58,7 @@ impl Collector {
     }
 
     fn closed(&self) -> MutexGuard<'_, Closed> {
-        self.closed.lock().unwrap_or_else(PoisonError::into_inner)
+        self.closed.lock().ignore_poison()
     }
 
     /// Deletes the ended jobs from the server. Call it only once their results are recorded: until

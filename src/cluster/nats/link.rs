@@ -1,7 +1,7 @@
 //! The few things that quern asks of JetStream, as blocking calls that never hang.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use async_nats::connection::State as Connection;
@@ -19,6 +19,7 @@ use tokio::runtime::Runtime;
 use super::Access;
 use super::messages::{Shelf, Topic, encode};
 use crate::session::Stop;
+use crate::sync::IgnorePoison;
 use crate::{Context, Error, Result};
 
 const CONSUMER: &str = "workers";
@@ -87,7 +88,7 @@ impl Link {
     }
 
     fn health(&self) -> MutexGuard<'_, Health> {
-        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+        self.health.lock().ignore_poison()
     }
 
     /// Turns a failure into one warning for each outage, for callers that try again.

@@ -1,10 +1,11 @@
 //! The programs that a context has built lately, so that none is built twice.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::Program;
 use crate::Result;
+use crate::sync::IgnorePoison;
 
 /// More than a self-test builds, and a bound for a worker that meets ever new jobs.
 const CAPACITY: usize = 128;
@@ -22,7 +23,7 @@ impl Shelf {
         build: impl FnOnce() -> Result<Program>,
     ) -> Result<Program> {
         let slot = self.slot(hash);
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = slot.lock().ignore_poison();
         match &*slot {
             Some(program) => Ok(program.clone()),
             None => Ok(slot.insert(build()?).clone()),
@@ -30,7 +31,7 @@ impl Shelf {
     }
 
     fn slot(&self, hash: &str) -> Slot {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = self.0.lock().ignore_poison();
         if let Some((_, slot)) = slots.iter().find(|(own, _)| own == hash) {
             return slot.clone();
         }

@@ -2,7 +2,7 @@
 //! spinning, for all the work queued before it.
 
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use opencl3::command_queue::enqueue_map_buffer;
 use opencl3::event::{
@@ -12,6 +12,7 @@ use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
 
 use super::{Buffer, Context, Handle, checked};
 use crate::Result;
+use crate::sync::IgnorePoison;
 
 /// Small transfers share one size, so that any idle block serves.
 const SMALLEST_BLOCK: usize = 1 << 17;
@@ -60,7 +61,7 @@ impl StagingPool {
     /// An idle block of at least `bytes`.
     pub fn take(&self, context: &Context, bytes: usize) -> Result<Block> {
         let size = bytes.next_power_of_two().max(SMALLEST_BLOCK);
-        let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut blocks = self.blocks.lock().ignore_poison();
         let fits = |block: &Block| block.size == size && block.is_idle() == Ok(true);
         match blocks.iter().position(fits) {
             Some(at) => Ok(blocks.remove(at)),
@@ -70,11 +71,11 @@ impl StagingPool {
 
     /// Takes a block back, though its transfer may still run.
     pub fn give_back(&self, block: Block) {
-        self.blocks.lock().unwrap_or_else(PoisonError::into_inner).push(block);
+        self.blocks.lock().ignore_poison().push(block);
     }
 
     fn map_new(&self, context: &Context, size: usize) -> Result<Block> {
-        let mut mapper = self.mapper.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut mapper = self.mapper.lock().ignore_poison();
         let queue = match &mut *mapper {
             Some(queue) => queue,
             none => none.insert(super::queue::create(context)?),

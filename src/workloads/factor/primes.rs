@@ -1,6 +1,8 @@
 //! The sieve primes, found once for the whole process.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use crate::sync::IgnorePoison;
 
 /// The least sieve prime; the classes take care of smaller ones.
 const LEAST: usize = 13;
@@ -8,7 +10,7 @@ const LEAST: usize = 13;
 /// The primes from 13 to at least `limit`, which is at most 2^28.
 pub fn up_to(limit: u64) -> Arc<Vec<u32>> {
     static KNOWN: Mutex<Option<(u64, Arc<Vec<u32>>)>> = Mutex::new(None);
-    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = || KNOWN.lock().ignore_poison();
     if let Some((_, primes)) = known().as_ref().filter(|(reach, _)| *reach >= limit) {
         return primes.clone();
     }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::device::{Device, DeviceKind};
+use crate::meter::Meter;
 use crate::scheduler::Job;
 
 /// Candidates a second until a speed is measured. A guess that is too low costs a short first
@@ -16,16 +17,15 @@ const CPU_GUESS: f64 = 1e7;
 const LEAST_WORTH_AUDITING: f64 = (1 << 24) as f64;
 /// Answers come in bursts, so a shorter measurement says too little.
 const SHORTEST_MEASUREMENT: f64 = 0.03;
-/// Measurements fade over this many seconds of work.
-const MEMORY: f64 = 10.0;
+/// A speed is the mean over about this many answers, which is 10 s of work.
+const ANSWERS: u32 = 500;
 
 pub struct Speeds {
     take: Duration,
     guess: f64,
-    /// Fading sums of candidates and of seconds.
-    sums: HashMap<&'static str, (f64, f64)>,
-    /// The running workload and its last answer. The wait for a first answer is set-up, not work.
-    last_answer: Option<(&'static str, Instant)>,
+    meters: HashMap<&'static str, Meter>,
+    /// Candidates answered for, in all workloads.
+    tried: f64,
 }
 
 impl Speeds {
@@ -34,31 +34,23 @@ impl Speeds {
             DeviceKind::Gpu => GPU_GUESS,
             _ => CPU_GUESS,
         };
-        Self {
-            take,
-            guess: devices.iter().map(guess).sum(),
-            sums: HashMap::new(),
-            last_answer: None,
-        }
+        Self { take, guess: devices.iter().map(guess).sum(), meters: HashMap::new(), tried: 0.0 }
     }
 
     /// Notes which workload runs, if any, and the candidates answered for since the last note.
     pub fn note(&mut self, running: Option<&'static str>, tried: f64) {
-        self.last_answer.take_if(|(workload, _)| Some(*workload) != running);
-        if let Some(workload) = running.filter(|_| tried > 0.0)
-            && let Some((_, then)) = self.last_answer.replace((workload, Instant::now()))
-        {
-            let (candidates, seconds) = self.sums.entry(workload).or_default();
-            let step = then.elapsed().as_secs_f64();
-            let fade = (-step / MEMORY).exp();
-            (*candidates, *seconds) = (*candidates * fade + tried, *seconds * fade + step);
+        let resting = self.meters.iter_mut().filter(|(workload, _)| Some(**workload) != running);
+        resting.for_each(|(_, meter)| meter.pause());
+        if let Some(workload) = running.filter(|_| tried > 0.0) {
+            self.tried += tried;
+            self.meters.entry(workload).or_insert(Meter::over(ANSWERS)).observe(self.tried);
         }
     }
 
     /// Candidates a second on a job like this one, once that is known.
     pub fn measured(&self, job: &dyn Job) -> Option<f64> {
-        let &(candidates, seconds) = self.sums.get(job.workload())?;
-        (seconds >= SHORTEST_MEASUREMENT).then(|| candidates / seconds)
+        let meter = self.meters.get(job.workload())?;
+        (meter.seconds() >= SHORTEST_MEASUREMENT).then(|| meter.rate())
     }
 
     /// How many candidates of a job to take at a time.

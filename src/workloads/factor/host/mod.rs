@@ -3,7 +3,7 @@
 mod limbs;
 mod sieve;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use sieve::CpuSieve;
 
@@ -11,6 +11,7 @@ use super::classes::class_step;
 use super::ladder::Arithmetic;
 use super::{FactorJob, check, variants};
 use crate::scheduler::{Batch, HostEngine, Span};
+use crate::sync::IgnorePoison;
 
 /// Candidates that a thread takes at a time: a bitmap of 128 KiB, and some milliseconds.
 const PIECE: u64 = 1 << 20;
@@ -24,11 +25,7 @@ pub fn engine() -> HostEngine {
     HostEngine::new(PIECE, move |batch, span| {
         let job: &FactorJob = batch.job.expect();
         let depth = job.classes().class_length().min(PIECE) / LEAST_STRIKES;
-        let sieve = CpuSieve::renew(
-            &mut latest.lock().unwrap_or_else(PoisonError::into_inner),
-            job.number(),
-            depth,
-        );
+        let sieve = CpuSieve::renew(&mut latest.lock().ignore_poison(), job.number(), depth);
         search(job, &sieve, batch, span)
     })
 }
