@@ -89,7 +89,7 @@ impl<'a> TuningFile<'a> {
     /// Makes the file's folder.
     pub fn prepare(&self) -> Result<()> {
         let folder = self.path.parent().expect("the path has a folder");
-        std::fs::create_dir_all(folder)
+        files::create_folder(folder)
             .refuse(format_args!("cannot keep tunings in {}", folder.display()))
             .map_err(|refusal| refusal.advise("give another --cache-dir"))
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::Result;
 use crate::config::{DeviceChoice, Settings};
 use crate::device::{self, Device, DeviceKind};
+use crate::store::files;
 
 const MARK: &str = ".quern-gpu";
 
@@ -24,7 +25,7 @@ pub fn select(settings: &Settings) -> Result<Vec<Arc<Device>>> {
 /// failure is left for the first real write to report.
 pub fn leave(devices: &[Arc<Device>], settings: &Settings) {
     if devices.iter().any(|device| device.info.kind == DeviceKind::Gpu) {
-        let _ = std::fs::File::create_new(settings.dir.join(MARK));
+        let _ = files::create_new(&settings.dir.join(MARK));
     }
 }
 

@@ -82,7 +82,7 @@ impl Session {
     pub fn make_dir(&self) -> Result<()> {
         let dir = &self.settings.dir;
         self.uses_dir.store(true, Ordering::Relaxed);
-        std::fs::create_dir_all(dir).refuse(format_args!("cannot use the folder {}", dir.display()))
+        files::create_folder(dir).refuse(format_args!("cannot use the folder {}", dir.display()))
     }
 
     /// Removes the file that a task would resume from, once the task has recorded all its results.

@@ -3,25 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use crate::scheduler::Job;
-use crate::store::files::{self, Claim};
+use crate::store::files::{self, FileLock};
 use crate::store::{Checkpoint, JobKey, Progress};
 use crate::{Error, Result};
 
 pub struct Saver {
     key: JobKey,
     dir: PathBuf,
-    lock_path: PathBuf,
-    _claim: Claim,
+    _lock: FileLock,
 }
 
 impl Saver {
     pub fn open(job: &dyn Job, key: JobKey, dir: &Path) -> Result<Self> {
         let lock_path = files::sibling(&key.path(dir), ".", ".lock");
-        let claim = Claim::try_take(&lock_path)?.ok_or_else(|| {
+        let lock = FileLock::try_take(&lock_path)?.ok_or_else(|| {
             let (title, dir) = (job.title(), dir.display());
             Error::other(format_args!("another quern is already working on {title} in {dir}"))
         })?;
-        Ok(Self { key, dir: dir.into(), lock_path, _claim: claim })
+        Ok(Self { key, dir: dir.into(), _lock: lock.removing_file() })
     }
 
     /// The saved progress, if it is this job's and the host confirms its hits.
@@ -47,12 +46,5 @@ impl Saver {
 
     pub fn remove(&self) -> Result<()> {
         files::remove(&self.key.path(&self.dir))
-    }
-}
-
-impl Drop for Saver {
-    fn drop(&mut self) {
-        // A lock file that stays behind is harmless: the lock is the system's, not the file.
-        let _ = std::fs::remove_file(&self.lock_path);
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::session::Session;
-use crate::store::files::{self, Claim};
+use crate::store::files::{self, FileLock};
 use crate::{Context, Error, Result};
 
 const FORMAT: u32 = 1;
@@ -32,7 +32,7 @@ struct Line {
 pub struct Ledger {
     path: PathBuf,
     states: HashMap<String, State>,
-    _claim: Claim,
+    _lock: FileLock,
 }
 
 impl Ledger {
@@ -43,10 +43,11 @@ impl Ledger {
         let stem = dir.join(batch.file_stem().unwrap_or("batch".as_ref()));
         let path = files::sibling(&stem, "", &format!("{shard}.done"));
         session.make_dir()?;
-        let claim = Claim::try_take(&files::sibling(&path, ".", ".claim"))?.ok_or_else(|| {
-            let (batch, dir) = (batch.display(), dir.display());
-            Error::other(format_args!("another quern is running {batch} in {dir}"))
-        })?;
+        let claim =
+            FileLock::try_take(&files::sibling(&path, ".", ".claim"))?.ok_or_else(|| {
+                let (batch, dir) = (batch.display(), dir.display());
+                Error::other(format_args!("another quern is running {batch} in {dir}"))
+            })?;
         let mut states = HashMap::new();
         // A line that cannot be read only means that its job runs again.
         files::for_each_line(&path, |line| {
@@ -54,7 +55,7 @@ impl Ledger {
                 states.insert(job, state);
             }
         })?;
-        Ok(Self { path, states, _claim: claim })
+        Ok(Self { path, states, _lock: claim })
     }
 
     /// The file; deleting it makes every job run again.

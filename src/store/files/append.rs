@@ -4,7 +4,9 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use super::{hold, sync_folder_of};
+use super::create::open_or_create;
+use super::lock::FileLock;
+use super::system::sync_folder_of;
 use crate::{Context, Result};
 
 /// How far back a torn line is looked for; far more than any line quern writes.
@@ -32,24 +34,29 @@ pub fn complete_lines(path: &Path, lines: &[impl AsRef<str>]) -> Result<()> {
 fn append(path: &Path, lines: &[impl AsRef<str>], may_have_begun: bool) -> Result<()> {
     let text: String = lines.iter().flat_map(|line| [line.as_ref(), "\n"]).collect();
     let write = || {
-        let mut options = OpenOptions::new();
-        let mut file = options.read(true).append(true).create(true).open(path)?;
-        hold(&file)?;
-        let tail = read_tail(&mut file)?;
+        let open = || open_or_create(path, OpenOptions::new().read(true).append(true));
+        let lock = FileLock::wait(path, open)?;
+        let mut file = lock.file();
+        let tail = read_tail(file)?;
         let begun = if may_have_begun { overlap(&tail, text.as_bytes()) } else { 0 };
-        let start = if begun == 0 { mend(&file, path, &tail)? } else { "" };
+        let start = if begun == 0 { mend(file, path, &tail)? } else { "" };
         let length = file.metadata()?.len();
         let written = file.write_all(&[start.as_bytes(), &text.as_bytes()[begun..]].concat());
         written.and_then(|()| file.sync_all()).inspect_err(|_| {
             // If this fails too, the next append mends the file.
-            let _ = file.set_len(length);
+            let _ = shorten(path, length);
         })?;
         sync_folder_of(path)
     };
     write().context(format_args!("cannot write {}", path.display()))
 }
 
-fn read_tail(file: &mut File) -> io::Result<Vec<u8>> {
+/// Windows cannot shorten a file through a handle that appends, so this opens another.
+fn shorten(path: &Path, length: u64) -> io::Result<()> {
+    OpenOptions::new().write(true).open(path)?.set_len(length)
+}
+
+fn read_tail(mut file: &File) -> io::Result<Vec<u8>> {
     let length = file.metadata()?.len();
     let mut tail = Vec::new();
     file.seek(SeekFrom::Start(length.saturating_sub(LONGEST_TORN_LINE)))?;
@@ -75,9 +82,7 @@ fn mend(file: &File, path: &Path, tail: &[u8]) -> io::Result<&'static str> {
     if kept < line.len() {
         let dropped = String::from_utf8_lossy(&text[kept..]);
         log::warn!("{}: mended a torn last line {dropped}", path.display());
-        let mended = file.metadata()?.len() - (line.len() - kept) as u64;
-        // Windows cannot shorten a file through a handle that appends.
-        OpenOptions::new().write(true).open(path)?.set_len(mended)?;
+        shorten(path, file.metadata()?.len() - (line.len() - kept) as u64)?;
     }
     Ok(if kept == 0 { "" } else { "\n" })
 }

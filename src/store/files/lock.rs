@@ -1,149 +1,137 @@
-//! Keeping other processes out.
-//!
-//! GIMPS programs guard a file `F` by creating `F.lck` and deleting it afterwards. That names no
-//! owner, so a lock left by a crash looks like a live one. quern makes its `F.lck` as a hard link
-//! to a private file on which it holds an OS lock: an `F.lck` that is that same file, while the OS
-//! lock is free, is provably quern's and stale. No other lock file is ever removed.
+//! The operating system's lock on a file, which keeps other quern processes out.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use super::{names, sibling};
-use crate::{Context, Error, Result};
+use super::create::open_or_create;
+use super::paths::is_name_of;
+use crate::{Context, Result};
 
-/// An OS lock on a file. It ends with the process, however that ends.
+/// A lock on a file. It ends when this is dropped, or with the process, however that ends.
+///
+/// A holder may remove or rename the file. So whoever gets the lock checks that the path still
+/// names the file that it locked, and starts again if not.
 #[derive(Debug)]
-pub struct Claim(File);
+pub struct FileLock {
+    file: File,
+    path: PathBuf,
+    removes_file: bool,
+}
 
-impl Claim {
+impl FileLock {
     /// Takes the lock, or returns `None` if another holds it. The file is made if need be.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        let file = (OpenOptions::new().append(true).read(true).create(true).open(path))
-            .context(format_args!("cannot write {}", path.display()))
-            .map_err(|error| error.advise("its folder must exist, and be yours to write in"))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => {
-                Err(cause).context(format_args!("cannot lock {}", path.display()))
+        Self::try_with(path, File::try_lock)
+    }
+
+    /// Like [`FileLock::try_take`], but any number of holders can share the lock this way.
+    pub fn try_share(path: &Path) -> Result<Option<Self>> {
+        Self::try_with(path, File::try_lock_shared)
+    }
+
+    /// Has the file removed when the lock ends. The lock must not be a shared one.
+    pub fn removing_file(mut self) -> Self {
+        self.removes_file = true;
+        self
+    }
+
+    fn try_with(path: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Result<Option<Self>> {
+        loop {
+            let file = open_for_locking(path)
+                .context(format_args!("cannot write {}", path.display()))
+                .map_err(|error| error.advise("its folder must exist, and be yours to write in"))?;
+            let locked = match lock(&file) {
+                Ok(()) => Self::if_current(path, file),
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(cause)) => Err(cause),
+            };
+            if let Some(lock) = locked.context(format_args!("cannot lock {}", path.display()))? {
+                return Ok(Some(lock));
             }
         }
     }
-}
 
-/// The `F.lck` of a file `F`, deleted when this is dropped.
-#[derive(Debug)]
-pub struct LockFile {
-    path: PathBuf,
-    _owner: Claim,
-}
-
-impl LockFile {
-    /// How long a wait lasts before the user is told of it, or a stop can end it. Other programs'
-    /// usual turns are far shorter, so a result in hand is still written at a stop.
-    const PATIENCE: Duration = Duration::from_millis(300);
-
-    /// Locks `file`, waiting for as long as another holds it or until `stop` says so.
-    pub fn acquire(file: &Path, stop: &dyn Fn() -> bool) -> Result<Self> {
-        let start = Instant::now();
-        let mut told = false;
+    /// Waits for the lock of the file that `open` gives. A file system without locks is no obstacle.
+    pub(super) fn wait(
+        path: &Path,
+        mut open: impl FnMut() -> io::Result<File>,
+    ) -> io::Result<Self> {
         loop {
-            if let Some(lock) = Self::try_acquire(file)? {
+            let file = open()?;
+            match file.lock() {
+                Err(cause) if cause.kind() != ErrorKind::Unsupported => return Err(cause),
+                _ => {}
+            }
+            if let Some(lock) = Self::if_current(path, file)? {
                 return Ok(lock);
             }
-            let waited = start.elapsed();
-            if waited > Self::PATIENCE {
-                if !std::mem::replace(&mut told, true) {
-                    Self::warn_of_wait(file);
-                }
-                if stop() {
-                    return Err(Error::stopped());
-                }
-            }
-            std::thread::sleep((waited / 4).clamp(Duration::from_millis(1), Self::PATIENCE / 6));
         }
     }
 
-    /// Tells the user that the lock of `file` is in the way.
-    pub fn warn_of_wait(file: &Path) {
-        log::warn!(
-            "waiting for another program to release {}; if none is using {}, delete \
-                         that lock file",
-            sibling(file, "", ".lck").display(),
-            file.display()
-        );
+    fn if_current(path: &Path, file: File) -> io::Result<Option<Self>> {
+        let is_current = is_name_of(path, &file)?;
+        Ok(is_current.then(|| Self { file, path: path.into(), removes_file: false }))
     }
 
-    /// Removes the lock of `file` if a crash of quern's left it.
-    pub fn recover(file: &Path) -> Result<()> {
-        if sibling(file, "", ".lck").exists() {
-            Self::try_acquire(file)?;
-        }
-        Ok(())
-    }
-
-    /// Locks `file`, or returns `None` if another holds it.
-    pub fn try_acquire(file: &Path) -> Result<Option<Self>> {
-        let (path, private) = (sibling(file, "", ".lck"), sibling(file, ".", ".owner"));
-        let Some(owner) = Claim::try_take(&private)? else {
-            return Ok(None);
-        };
-        let made = fs::hard_link(&private, &path).or_else(|cause| match cause.kind() {
-            ErrorKind::AlreadyExists => Err(cause),
-            // Without hard links the lock still works, but cannot be recovered after a crash.
-            _ => File::create_new(&path).map(drop),
-        });
-        let held: io::Result<bool> = match made {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-                match names(&path, &owner.0) {
-                    // A lock file that we may not even open is not ours.
-                    Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Ok(false),
-                    ours => ours,
-                }
-            }
-            made => made.map(|()| true),
-        };
-        let held = held.context(format_args!("cannot create {}", path.display()))?;
-        Ok(held.then(|| Self { path, _owner: owner }))
+    pub(super) fn file(&self) -> &File {
+        &self.file
     }
 }
 
-impl Drop for LockFile {
+impl Drop for FileLock {
     fn drop(&mut self) {
-        if let Err(cause) = fs::remove_file(&self.path) {
-            log::warn!("cannot remove {}: {cause}", self.path.display());
+        // After a rename the name may belong to another holder's file. A file that stays behind
+        // is harmless: the lock is the system's, not the file.
+        if self.removes_file && is_name_of(&self.path, &self.file).unwrap_or(false) {
+            let _ = fs::remove_file(&self.path);
         }
     }
+}
+
+/// NFS locks only files that are open for writing. Elsewhere, reading another user's is enough.
+pub(super) fn open_for_locking(path: &Path) -> io::Result<File> {
+    open_or_create(path, File::options().read(true).write(true)).or_else(|cause| {
+        match cause.kind() {
+            ErrorKind::PermissionDenied => File::open(path).or(Err(cause)),
+            _ => Err(cause),
+        }
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
     use super::*;
 
     #[test]
-    fn a_lock_keeps_others_out_until_it_is_dropped() {
+    fn shared_holders_keep_out_only_a_sole_one() {
         let dir = tempfile::tempdir().unwrap();
-        let (file, lck) = (dir.path().join("f"), dir.path().join("f.lck"));
-        let lock = LockFile::acquire(&file, &|| false).unwrap();
-        assert!(File::create_new(&lck).is_err());
-        assert!(LockFile::try_acquire(&file).unwrap().is_none());
-        drop(lock);
-        assert!(!lck.exists());
+        let path = dir.path().join("lock");
+        let shared = [(); 2].map(|()| FileLock::try_share(&path).unwrap().unwrap());
+        assert!(FileLock::try_take(&path).unwrap().is_none());
+        drop(shared);
+        let _sole = FileLock::try_take(&path).unwrap().unwrap();
+        assert!(FileLock::try_share(&path).unwrap().is_none());
     }
 
     #[test]
-    fn its_own_stale_lock_is_recovered_and_no_other() {
+    fn holders_that_remove_the_file_never_overlap() {
         let dir = tempfile::tempdir().unwrap();
-        let (file, lck) = (dir.path().join("f"), dir.path().join("f.lck"));
-        drop(LockFile::acquire(&file, &|| false).unwrap());
-        fs::hard_link(dir.path().join(".f.owner"), &lck).unwrap();
-        drop(LockFile::acquire(&file, &|| true).unwrap());
-
-        File::create_new(&lck).unwrap();
-        let stopped = LockFile::acquire(&file, &|| true).unwrap_err();
-        assert_eq!(stopped, Error::stopped());
-        assert!(lck.exists());
+        let (path, is_held) = (dir.path().join("lock"), AtomicBool::new(false));
+        let contend = || {
+            for _ in 0..500 {
+                if let Some(_lock) = FileLock::try_take(&path).unwrap().map(FileLock::removing_file)
+                {
+                    assert!(!is_held.swap(true, Ordering::SeqCst));
+                    std::thread::yield_now();
+                    is_held.store(false, Ordering::SeqCst);
+                }
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(contend))));
+        drop(FileLock::try_take(&path).unwrap().unwrap().removing_file());
+        assert!(!path.exists());
     }
 }

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::if_present;
+use super::in_place;
+use super::paths::{if_present, link_target};
 use crate::{Context, Error, Result};
 
 /// A file's bytes, or `None` if there is no such file. More than `limit` bytes are refused.
@@ -23,6 +24,8 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
             indicatif::BinaryBytes(limit)
         )))
     };
+    in_place::repair(&link_target(path))
+        .context(format_args!("cannot repair {}", path.display()))?;
     if_present(File::open(path).and_then(read))
         .refuse(format_args!("cannot read {}", path.display()))
 }

@@ -1,38 +1,56 @@
 //! Files that appear, change or go in one step.
 
-use std::fs::{self, File, OpenOptions, Permissions};
-use std::io::{self, Write};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use tempfile::TempPath;
-
-use super::{hold, if_present, names, sibling, sync_folder_of};
+use super::draft::Draft;
+use super::in_place;
+use super::paths::{if_present, link_target};
+use super::system::sync_folder_of;
 use crate::{Context, Result};
 
-/// Gives `path` new contents: a reader, or a restart, sees all of the old or all of the new.
+/// How a file got its new contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replaced {
+    /// A new file took its name. Programs that have the old one open still write to that.
+    ByRename,
+    /// It was overwritten, as it is a bind mount.
+    InPlace,
+}
+
+/// Gives a text file new contents: a reader, or a restart, sees all of the old or all of the new.
 ///
-/// An existing file keeps its mode, and a symbolic link stays one.
+/// An existing file keeps its owner and mode, and a symbolic link stays one.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace_start(path, usize::MAX, bytes).map(drop)
+}
+
+/// Like [`replace`], for a file that had `length` bytes when it was read, and that others may
+/// append to. If it is replaced in place, what they have appended follows `bytes`.
+pub fn replace_start(path: &Path, length: usize, bytes: &[u8]) -> Result<Replaced> {
+    let target = link_target(path);
     let write = || {
-        let target = if_present(fs::canonicalize(path))?.unwrap_or_else(|| path.to_owned());
-        let mode = if_present(fs::metadata(&target))?.map(|it| it.permissions());
-        let (_held, draft) = write_draft(&sibling(&target, ".", ".draft"), bytes, mode)?;
-        draft.persist(&target)?;
-        sync_folder_of(&target)
+        let old = if_present(fs::metadata(&target))?;
+        match Draft::like(&target, bytes, old.as_ref())?.replace_target() {
+            // A file that is mounted on its name cannot be renamed over.
+            Err(cause) if cause.kind() == ErrorKind::ResourceBusy => {
+                in_place::overwrite(&target, length, bytes).map(|()| Replaced::InPlace)
+            }
+            renamed => renamed.map(|()| Replaced::ByRename),
+        }
     };
     write().context(format_args!("cannot write {}", path.display()))
 }
 
-/// Makes a new file that only its owner can read. It never takes an existing file's place.
+/// Makes a new file that only this user can read, even if that is root in another's folder.
+/// It never takes an existing file's place.
 pub fn create_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
-        // After a kill the draft may be a second name of the finished file: leave both alone.
         if if_present(fs::symlink_metadata(path))?.is_some() {
             return Err(io::Error::other("it exists already"));
         }
-        let (_held, draft) = write_draft(&sibling(path, ".", ".private"), bytes, owner_only())?;
-        draft.persist_noclobber(path)?;
-        sync_folder_of(path)
+        Draft::private(path, bytes)?.create_target()
     };
     write().context(format_args!("cannot create {}", path.display()))
 }
@@ -51,54 +69,9 @@ pub fn rename(path: &Path, new_path: &Path) -> Result<()> {
         .context(format_args!("cannot rename {}", path.display()))
 }
 
-#[cfg(unix)]
-fn owner_only() -> Option<Permissions> {
-    Some(std::os::unix::fs::PermissionsExt::from_mode(0o600))
-}
-
-#[cfg(not(unix))]
-fn owner_only() -> Option<Permissions> {
-    None
-}
-
-/// Writes and syncs a draft, which is deleted unless it is persisted while the file is held.
-///
-/// The name is fixed, so a draft left by a kill is used again instead of piling up.
-fn write_draft(
-    path: &Path,
-    bytes: &[u8],
-    mode: Option<Permissions>,
-) -> io::Result<(File, TempPath)> {
-    let mut options = OpenOptions::new();
-    options.write(true).create(true).truncate(false);
-    #[cfg(unix)]
-    if mode.is_some() {
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    }
-    let mut file = loop {
-        let file = options.open(path)?;
-        hold(&file)?;
-        // Another writer may have renamed this draft while we waited for it.
-        if names(path, &file)? {
-            break file;
-        }
-    };
-    let draft = TempPath::try_from_path(path)?;
-    file.set_len(0)?;
-    file.write_all(bytes)?;
-    if let Some(mode) = mode
-        && mode != file.metadata()?.permissions()
-    {
-        // File systems without modes, such as FAT, refuse this; the draft is then no more open
-        // than its owner's other files there.
-        let _ = file.set_permissions(mode);
-    }
-    file.sync_all()?;
-    Ok((file, draft))
-}
-
 #[cfg(all(test, unix))]
 mod tests {
+    use std::fs::Permissions;
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
@@ -108,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn replacing_keeps_the_mode_and_the_link_and_reuses_a_stale_draft() {
+    fn replacing_keeps_the_mode_and_the_link_and_clears_a_stale_draft() {
         let dir = tempfile::tempdir().unwrap();
         let (file, link) = (dir.path().join("a"), dir.path().join("link"));
         replace(&file, b"one").unwrap();

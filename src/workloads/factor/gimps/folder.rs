@@ -19,7 +19,7 @@ use super::result::StageResult;
 use super::rules::Rules;
 use super::work_file::{Busy, Check, WorkFile};
 use super::work_text::{Advance, WorkText};
-use crate::store::files::{self, Claim, LockFile};
+use crate::store::files::{self, FileLock, LockFile};
 use crate::{Context, Error, ErrorKind, Result};
 
 const JOURNAL_VERSION: u32 = 1;
@@ -73,7 +73,7 @@ pub struct Folder<'a> {
     rest: Duration,
     /// Since when a lock has been in the way, and whether the user knows.
     blocked: Option<(Instant, bool)>,
-    _claim: Claim,
+    _lock: FileLock,
 }
 
 impl<'a> Folder<'a> {
@@ -106,7 +106,7 @@ impl<'a> Folder<'a> {
     ) -> Result<Self> {
         let path = dir.join(&rules.work_file);
         let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
-        let claim = Claim::try_take(&files::sibling(&real_path, ".", ".claim"))?;
+        let claim = FileLock::try_take(&files::sibling(&real_path, ".", ".claim"))?;
         let claim = claim.ok_or_else(|| {
             Error::other(format!(
                 "another quern is working from {}; one process drives every GPU, or use --dir \
@@ -133,7 +133,7 @@ impl<'a> Folder<'a> {
             last_write: Instant::now(),
             rest: Duration::ZERO,
             blocked: None,
-            _claim: claim,
+            _lock: claim,
         })
     }
 

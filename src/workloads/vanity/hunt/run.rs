@@ -7,14 +7,13 @@ use std::time::Instant;
 
 use ruint::aliases::U256;
 use serde_json::json;
-use tempfile::TempPath;
 
 use super::bookmark::Bookmark;
 use super::keyed::{keep_key, show_again};
 use super::{Custody, Harvest, Hunt, best, no_match, outlook};
 use crate::scheduler::size_of_units;
 use crate::session::{Ending, Flow, Outcome, SearchOptions, Session, Status, Update};
-use crate::store::files::{self, Claim};
+use crate::store::files::{self, FileLock};
 use crate::store::{Candidate, JobKey};
 use crate::workloads::vanity::job::VanityJob;
 use crate::workloads::vanity::keys::{KeyFlags, PrivateKey, Vault};
@@ -104,10 +103,9 @@ impl<'a> Run<'a> {
         };
         // A search that is still running is not resumed, or two would show the same key as theirs.
         let lock = files::sibling(&path, ".", ".lock");
-        let Some(_claim) = Claim::try_take(&lock)? else {
+        let Some(_lock) = FileLock::try_take(&lock)?.map(FileLock::removing_file) else {
             return self.search_own(&flags, &vault);
         };
-        let _removal = TempPath::try_from_path(&lock).context(lock.display())?;
         self.with_bookmark(&path, |run| run.search_own(&flags, &vault))
     }
 
