@@ -2,8 +2,29 @@
 // Each primitive has a portable form with the same result, which is the one that CI runs.
 //
 // Set by the host:
-//   NVIDIA   the compute capability times ten, such as 90; only on NVIDIA's own driver
-//   FP64     defined if the device has cl_khr_fp64
+//   NVIDIA         the compute capability times ten, such as 90; only on NVIDIA's own driver
+//   PORTABLE       defined for --portable, which takes the portable form of everything
+//   FP64           defined if the device has cl_khr_fp64
+//   SUBGROUP_SIZE  32: the neighbouring work items, or lanes, that shuffle words among themselves
+//
+// Other files never ask for a vendor, but for these, each 0 or 1:
+//   HAS_SHUFFLE     a shuffle is an instruction, and a subgroup's lanes run in step
+//   HAS_CARRY_FLAG  the long additions and products below use a carry flag
+
+#ifdef NVIDIA
+#define HAS_SHUFFLE 1
+#define HAS_CARRY_FLAG 1
+#else
+#define HAS_SHUFFLE 0
+#define HAS_CARRY_FLAG 0
+#endif
+
+// AMD's, Mesa's and Apple's drivers for Radeons are told apart by what their compilers offer.
+#if defined(__AMDGCN__) && defined(__has_builtin) && !defined(PORTABLE)
+#if __has_builtin(__builtin_amdgcn_alignbit)
+#define AMD
+#endif
+#endif
 
 #ifdef FP64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -46,7 +67,7 @@ INLINE uint shift_left_or_zero(uint x, uint by) {
 }
 
 // Whether the condition holds in any lane that runs in step with this one; in the portable form a
-// lane is alone. Every lane of a warp must reach the call, which also brings them back in step.
+// lane is alone. Every lane of a subgroup must reach the call, which also brings them back in step.
 INLINE bool any_lane(bool condition) {
 #ifdef NVIDIA
   uint any;
@@ -102,6 +123,9 @@ INLINE uint xor_and_not(int slot, uint a, uint b, uint c) {
   return a ^ (~b & c);
 #endif
 }
+
+// The bits of `if_set` where `mask` has ones, and those of `if_clear` elsewhere.
+INLINE uint choose_bits(uint mask, uint if_set, uint if_clear) { return (if_set & mask) | (if_clear & ~mask); }
 
 // The high word of high:low shifted left; `by` is below 32.
 INLINE uint funnel_left(uint high, uint low, uint by) {
@@ -269,65 +293,64 @@ INLINE void set_global_bit(__global uint *bitmap, uint at, uint end) {
 #endif
 }
 
-// Brings a warp's lanes back in step. After a loop with atomics, NVIDIA's do not wait by themselves.
+// Brings a subgroup's lanes back in step. After a loop with atomics, NVIDIA's do not wait by themselves.
 INLINE void join_lanes(void) {
 #ifdef NVIDIA
   asm volatile("bar.warp.sync -1;");
 #endif
 }
 
-// A warp is 32 neighbouring work-items that trade words; all of them must reach each call below.
-// In the portable form the group is one warp, which trades through 32 words of local memory. That
-// is slow, and each copy of a barrier is slow to compile, so loops that trade stay rolled there.
-typedef volatile __local uint *Warp;
-#ifdef NVIDIA
-#define DECLARE_WARP(name) Warp name = 0
-#define UNROLL_TRADES _Pragma("unroll")
-#define MAY_SKIP_TRADES 1
+// All lanes of a subgroup must reach each shuffle below. Without HAS_SHUFFLE the group must be one
+// subgroup, which shuffles through local memory. That is slow, and each copy of a barrier is slow
+// to compile, so loops that shuffle stay rolled there. Nor may a shuffle be skipped under a
+// condition there: PoCL miscompiles such a barrier.
+typedef volatile __local uint *ShuffleSpace;
+#if HAS_SHUFFLE
+#define DECLARE_SHUFFLE_SPACE(name) ShuffleSpace name = 0
+#define UNROLL_SHUFFLES _Pragma("unroll")
 #else
-#define DECLARE_WARP(name) __local uint name[32]
-#define UNROLL_TRADES _Pragma("nounroll")
-#define MAY_SKIP_TRADES 0  // PoCL miscompiles a barrier under a condition
+#define DECLARE_SHUFFLE_SPACE(name) __local uint name[SUBGROUP_SIZE]
+#define UNROLL_SHUFFLES _Pragma("nounroll")
 #endif
 
-// Ends a stretch in which members went different ways, inside a loop that trades. Without it PoCL
-// takes the first member's way for all.
-INLINE void rejoin_warp(void) {
-#ifndef NVIDIA
+// Ends a stretch in which lanes went different ways, inside a loop that shuffles. Without it PoCL
+// takes the first lane's way for all.
+INLINE void rejoin_subgroup(void) {
+#if !HAS_SHUFFLE
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 }
 
-// The `word` of the warp's member `from`, taken modulo 32.
-INLINE uint shuffle_word(Warp warp, uint word, uint from) {
+// The `word` of the lane `from`, taken modulo SUBGROUP_SIZE.
+INLINE uint shuffle_word(ShuffleSpace space, uint word, uint from) {
 #ifdef NVIDIA
   asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(from));
 #else
-  warp[get_local_id(0)] = word;
+  space[get_local_id(0)] = word;
   barrier(CLK_LOCAL_MEM_FENCE);
-  word = warp[from % 32];
+  word = space[from % SUBGROUP_SIZE];
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif
   return word;
 }
 
-// The `word` of the member whose number differs from this one's in the bits of `flip`.
-INLINE uint swap_word(Warp warp, uint word, uint flip) {
+// The `word` of the lane whose number differs from this one's in the bits of `flip`.
+INLINE uint shuffle_xor(ShuffleSpace space, uint word, uint flip) {
 #ifdef NVIDIA
   asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(flip));
   return word;
 #else
-  return shuffle_word(warp, word, get_local_id(0) ^ flip);
+  return shuffle_word(space, word, get_local_id(0) ^ flip);
 #endif
 }
 
 // Lanes with no clear bit take some from lanes with several, and the label that goes with them.
 // Each clear bit stays with exactly one lane; in the portable form, the one that had it.
 INLINE void share_clear_bits(uint *label, uint *bits) {
-#ifdef NVIDIA
+#if HAS_SHUFFLE
 #pragma unroll 1
-  for (uint flip = 1; flip < 32; flip *= 2) {
-    const uint other = swap_word(0, *bits, flip), other_label = swap_word(0, *label, flip);
+  for (uint flip = 1; flip < SUBGROUP_SIZE; flip *= 2) {
+    const uint other = shuffle_xor(0, *bits, flip), other_label = shuffle_xor(0, *label, flip);
     // The giver keeps its lowest.
     if (*bits != ~0u) *bits |= other == ~0u ? ~(*bits + 1) : 0;
     else if ((*bits = other | (other + 1)) != ~0u) *label = other_label;
@@ -335,13 +358,13 @@ INLINE void share_clear_bits(uint *label, uint *bits) {
 #endif
 }
 
-// The OR of every member's `word`.
-INLINE uint warp_or(Warp warp, uint word) {
+// The OR of every lane's `word`.
+INLINE uint subgroup_or(ShuffleSpace space, uint word) {
 #if NVIDIA >= 80
   asm volatile("redux.sync.or.b32 %0, %0, -1;" : "+r"(word));
 #else
-  UNROLL_TRADES
-  for (uint flip = 1; flip < 32; flip *= 2) word |= swap_word(warp, word, flip);
+  UNROLL_SHUFFLES
+  for (uint flip = 1; flip < SUBGROUP_SIZE; flip *= 2) word |= shuffle_xor(space, word, flip);
 #endif
   return word;
 }

@@ -73,12 +73,12 @@ INLINE uint score_of(Address x, __constant Search *search) {
   }
 }
 
-// Twenty bytes of the team's digests, from word `first` on; each member gets its own.
-INLINE Address own_bytes(Team team, const Lane *digest, int first) {
+// Twenty bytes of the subgroup's digests, from word `first` on; each member gets its own.
+INLINE Address own_bytes(Subgroup subgroup, const Lane *digest, int first) {
   uint words[6];
   UNROLL_LANES
   for (int i = 0; i < 3; i++) {
-    Lane own = from_team(team, digest[first / 2 + i]);
+    Lane own = from_subgroup(subgroup, digest[first / 2 + i]);
     words[2 * i] = own.a, words[2 * i + 1] = own.b;
   }
   Address x;
@@ -94,28 +94,28 @@ INLINE uint spelled(uint digits) {
 }
 
 // EIP-55: a letter is upper case where the top bit of the same digit of this is set.
-INLINE Address case_bits(Team team, Address x) {
+INLINE Address case_bits(Subgroup subgroup, Address x) {
   Lane s[25];
   UNROLL_LANES
   for (int i = 0; i < 5; i++) {
     Lane own = {spelled(x.w[i] >> 16), spelled(x.w[i])};
-    s[i] = to_team(team, own);
+    s[i] = to_subgroup(subgroup, own);
   }
-  s[5] = uniform_lane(team, 1);
-  begin_hash(team, s, 6);
-  end_hash(team, s, 1);
-  return own_bytes(team, s, 0);
+  s[5] = uniform_lane(subgroup, 1);
+  begin_hash(subgroup, s, 6);
+  end_hash(subgroup, s, 1);
+  return own_bytes(subgroup, s, 0);
 }
 
-INLINE bool matches(Team team, __constant Search *search, Address x) {
+INLINE bool matches(Subgroup subgroup, __constant Search *search, Address x) {
   uint agreeing = 0;
 #pragma unroll 1
   for (uint n = 0; n < search->pattern_count; n++)
     agreeing |= (uint)agrees(x, &search->patterns[n].mask, &search->patterns[n].value) << n;
   if (agreeing && zero_bytes(x) < search->zero_bytes && leading_zero_bits(x) / 8 < search->or_leading) agreeing = 0;
 #if CASED
-  if (IS_WORTH(any_member(team, agreeing != 0))) {
-    Address bits = case_bits(team, x);
+  if (IS_WORTH(any_member(subgroup, agreeing != 0))) {
+    Address bits = case_bits(subgroup, x);
 #pragma unroll 1
     for (uint n = 0; n < search->pattern_count; n++)
       agreeing &= ~((uint)!agrees(bits, &search->patterns[n].cased, &search->patterns[n].upper) << n);
@@ -124,17 +124,17 @@ INLINE bool matches(Team team, __constant Search *search, Address x) {
   return agreeing != 0;
 }
 
-// Whether this member's digest ends in a hit or a near miss. The filter turns most teams away in
+// Whether this member's digest ends in a hit or a near miss. The filter turns most subgroups away in
 // their own layout; a goal with no fixed bits pays a few percent to get the addresses out of it.
-INLINE bool is_sought(Team team, __constant Search *search, const Lane *digest) {
+INLINE bool is_sought(Subgroup subgroup, __constant Search *search, const Lane *digest) {
   Lane wrong = {0, 0};
 #pragma unroll
   for (int i = 0; i < 3; i++)
-    wrong = or_masked(wrong, xor_lanes(digest[1 + i], fixed_lane(team, FILTER_VALUE + i)), fixed_lane(team, FILTER_MASK + i));
-  bool passes = any_state_clear(team, wrong), sought = false;
+    wrong = or_masked(wrong, xor_lanes(digest[1 + i], fixed_lane(subgroup, FILTER_VALUE + i)), fixed_lane(subgroup, FILTER_MASK + i));
+  bool passes = any_state_clear(subgroup, wrong), sought = false;
   if (IS_WORTH(passes)) {
-    Address x = own_bytes(team, digest, 3);
-    sought = matches(team, search, x) || agrees(x, &search->near_miss.mask, &search->near_miss.value);
+    Address x = own_bytes(subgroup, digest, 3);
+    sought = matches(subgroup, search, x) || agrees(x, &search->near_miss.mask, &search->near_miss.value);
     if (search->score != NO_SCORE) sought |= score_of(x, search) >= search->bar;
   }
   return passes & sought;

@@ -1,7 +1,7 @@
 // A Keccak lane of 64 bits, in the two layouts. Everything else is written once on top of these.
 //
 // Plain: a work-item holds its own lane, as a low and a high word.
-// Sliced: a warp holds the same lane of its 32 states. Member t has bits 2t and 2t + 1, with one
+// Sliced: a subgroup holds the same lane of its 32 states. Member t has bits 2t and 2t + 1, with one
 // state in each bit of a word. A rotation is then a shuffle, which leaves the logic units free:
 // a round takes 122 of their instructions where the plain layout takes 180.
 
@@ -11,61 +11,61 @@ typedef struct { uint a, b; } Lane;
 
 // The work-items that hash together.
 typedef struct {
-  Warp warp;
+  ShuffleSpace space;
   uint member;
   __local const uint2 *fixed;  // this member's column of Search.lanes, already sliced
-} Team;
+} Subgroup;
 
-#define UNROLL_LANES UNROLL_TRADES
+#define UNROLL_LANES UNROLL_SHUFFLES
 
-// Whether to do work that is needed only if `condition`, which is the same for the whole team.
-#define IS_WORTH(condition) ((condition) | !MAY_SKIP_TRADES)
+// Whether to do work that is needed only if `condition`, which is the same for the whole subgroup.
+#define IS_WORTH(condition) ((condition) | !HAS_SHUFFLE)
 
 // The lane that is `value` in every state.
-INLINE Lane uniform_lane(Team team, ulong value) {
-  uint pair = value >> 2 * team.member;
+INLINE Lane uniform_lane(Subgroup subgroup, ulong value) {
+  uint pair = value >> 2 * subgroup.member;
   Lane lane = {-(pair & 1), -(pair >> 1 & 1)};
   return lane;
 }
 
-INLINE Team gather_team(Warp warp, __local uint2 *table, __constant Search *search) {
-  uint member = get_local_id(0) % 32;
-  Team team = {warp, member, table + member};
-  for (uint i = get_local_id(0); i < FIXED_LANES * 32; i += GROUP) {
-    Lane lane = uniform_lane(team, search->lanes[i / 32]);
+INLINE Subgroup gather_subgroup(ShuffleSpace space, __local uint2 *table, __constant Search *search) {
+  uint member = get_local_id(0) % SUBGROUP_SIZE;
+  Subgroup subgroup = {space, member, table + member};
+  for (uint i = get_local_id(0); i < FIXED_LANES * SUBGROUP_SIZE; i += GROUP) {
+    Lane lane = uniform_lane(subgroup, search->lanes[i / SUBGROUP_SIZE]);
     table[i].x = lane.a, table[i].y = lane.b;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  return team;
+  return subgroup;
 }
 
-#define DECLARE_TEAM(team, search)       \
-  DECLARE_WARP(warp);                    \
-  __local uint2 table[FIXED_LANES * 32]; \
-  Team team = gather_team(warp, table, search)
+#define DECLARE_SUBGROUP(subgroup, search)          \
+  DECLARE_SHUFFLE_SPACE(space);                     \
+  __local uint2 table[FIXED_LANES * SUBGROUP_SIZE]; \
+  Subgroup subgroup = gather_subgroup(space, table, search)
 
-INLINE Lane fixed_lane(Team team, int place) {
-  uint2 words = team.fixed[32 * place];
+INLINE Lane fixed_lane(Subgroup subgroup, int place) {
+  uint2 words = subgroup.fixed[SUBGROUP_SIZE * place];
   Lane lane = {words.x, words.y};
   return lane;
 }
 
 // Ones in bytes `first` up to `end` of a lane; either may lie outside 0 to 8.
-INLINE Lane byte_mask(Team team, int first, int end) {
-  int byte = team.member / 4;
+INLINE Lane byte_mask(Subgroup subgroup, int first, int end) {
+  int byte = subgroup.member / 4;
   uint mask = (first <= 0 || byte >= first) && (end >= 8 || byte < end) ? ~0u : 0;
   Lane lane = {mask, mask};
   return lane;
 }
 
-INLINE uint from_behind(Team team, uint word, int members) {
-  if (MAY_SKIP_TRADES && members % 32 == 0) return word;
-  return shuffle_word(team.warp, word, team.member - members);
+INLINE uint from_behind(Subgroup subgroup, uint word, int members) {
+  if (HAS_SHUFFLE && members % SUBGROUP_SIZE == 0) return word;
+  return shuffle_word(subgroup.space, word, subgroup.member - members);
 }
 
 // Word a, or for `side` 1 word b, of the lane rotated left; `by` is below 64.
-INLINE uint rotated_word(Team team, Lane lane, int by, int side) {
-  return from_behind(team, (by + side) % 2 ? lane.b : lane.a, (by + 1 - side) / 2);
+INLINE uint rotated_word(Subgroup subgroup, Lane lane, int by, int side) {
+  return from_behind(subgroup, (by + side) % 2 ? lane.b : lane.a, (by + 1 - side) / 2);
 }
 
 // Trades the odd bits of a for the even bits of b.
@@ -74,14 +74,14 @@ INLINE Lane interleaved(Lane lane) {
   return traded;
 }
 
-// A 32 x 32 bit transposition across the warp; its own inverse. Step k trades bit k of the place
+// A 32 x 32 bit transposition across the subgroup; its own inverse. Step k trades bit k of the place
 // in the word for bit k - 1 (modulo 5) of the member's number, which suits `interleaved`.
-INLINE uint transposed(Team team, uint word) {
-  UNROLL_TRADES
+INLINE uint transposed(Subgroup subgroup, uint word) {
+  UNROLL_SHUFFLES
   for (int k = 0; k < 5; k++) {
     uint flip = 1 << (k + 4) % 5, width = 1 << k, low_places = ~0u / ((1 << width) + 1);
-    uint other = swap_word(team.warp, word, flip);
-    bool high = team.member & flip;
+    uint other = shuffle_xor(subgroup.space, word, flip);
+    bool high = subgroup.member & flip;
     if (k == 4) word = pick_bytes(other, word, high ? 0x3276 : 0x5410);
     else if (k == 3) word = pick_bytes(other, word, high ? 0x3715 : 0x6240);
     else word = choose_bits(opaque(high ? ~low_places : low_places), word, funnel_left(other, other, high ? 32 - width : width));
@@ -89,59 +89,59 @@ INLINE uint transposed(Team team, uint word) {
   return word;
 }
 
-// From each member's own plain lane to the team's layout, and back.
-INLINE Lane to_team(Team team, Lane own) {
+// From each member's own plain lane to the subgroup's layout, and back.
+INLINE Lane to_subgroup(Subgroup subgroup, Lane own) {
   own = interleaved(own);
-  Lane lane = {transposed(team, own.a), transposed(team, own.b)};
+  Lane lane = {transposed(subgroup, own.a), transposed(subgroup, own.b)};
   return lane;
 }
 
-INLINE Lane from_team(Team team, Lane lane) {
-  Lane own = {transposed(team, lane.a), transposed(team, lane.b)};
+INLINE Lane from_subgroup(Subgroup subgroup, Lane lane) {
+  Lane own = {transposed(subgroup, lane.a), transposed(subgroup, lane.b)};
   return interleaved(own);
 }
 
-// Whether some state of the team has no bit set in the lane.
-INLINE bool any_state_clear(Team team, Lane lane) { return ~warp_or(team.warp, lane.a | lane.b) != 0; }
+// Whether some state of the subgroup has no bit set in the lane.
+INLINE bool any_state_clear(Subgroup subgroup, Lane lane) { return ~subgroup_or(subgroup.space, lane.a | lane.b) != 0; }
 
-INLINE bool any_member(Team team, bool condition) { return warp_or(team.warp, condition) != 0; }
+INLINE bool any_member(Subgroup subgroup, bool condition) { return subgroup_or(subgroup.space, condition) != 0; }
 
-INLINE void rejoin(Team team) { rejoin_warp(); }
+INLINE void rejoin(Subgroup subgroup) { rejoin_subgroup(); }
 
 #else
 
-typedef __constant Search *Team;
+typedef __constant Search *Subgroup;
 
 #define UNROLL_LANES _Pragma("unroll")
 #define IS_WORTH(condition) (condition)
-#define DECLARE_TEAM(team, search) Team team = search
+#define DECLARE_SUBGROUP(subgroup, search) Subgroup subgroup = search
 
-INLINE Lane uniform_lane(Team team, ulong value) {
+INLINE Lane uniform_lane(Subgroup subgroup, ulong value) {
   Lane lane = {(uint)value, (uint)(value >> 32)};
   return lane;
 }
 
-INLINE Lane fixed_lane(Team team, int place) { return uniform_lane(team, team->lanes[place]); }
+INLINE Lane fixed_lane(Subgroup subgroup, int place) { return uniform_lane(subgroup, subgroup->lanes[place]); }
 
 INLINE ulong low_bytes(int count) { return count <= 0 ? 0 : count >= 8 ? ~0UL : (1UL << 8 * count) - 1; }
 
-INLINE Lane byte_mask(Team team, int first, int end) { return uniform_lane(team, low_bytes(end) & ~low_bytes(first)); }
+INLINE Lane byte_mask(Subgroup subgroup, int first, int end) { return uniform_lane(subgroup, low_bytes(end) & ~low_bytes(first)); }
 
-INLINE uint rotated_word(Team team, Lane lane, int by, int side) {
+INLINE uint rotated_word(Subgroup subgroup, Lane lane, int by, int side) {
   uint own = (by / 32 + side) % 2 ? lane.b : lane.a, other = (by / 32 + side) % 2 ? lane.a : lane.b;
   return by ? funnel_left(own, other, by % 32) : own;
 }
 
-INLINE Lane to_team(Team team, Lane own) { return own; }
-INLINE Lane from_team(Team team, Lane lane) { return lane; }
-INLINE bool any_state_clear(Team team, Lane lane) { return (lane.a | lane.b) == 0; }
-INLINE bool any_member(Team team, bool condition) { return condition; }
-INLINE void rejoin(Team team) {}
+INLINE Lane to_subgroup(Subgroup subgroup, Lane own) { return own; }
+INLINE Lane from_subgroup(Subgroup subgroup, Lane lane) { return lane; }
+INLINE bool any_state_clear(Subgroup subgroup, Lane lane) { return (lane.a | lane.b) == 0; }
+INLINE bool any_member(Subgroup subgroup, bool condition) { return condition; }
+INLINE void rejoin(Subgroup subgroup) {}
 
 #endif
 
-INLINE Lane rotated(Team team, Lane lane, int by) {
-  Lane turned = {rotated_word(team, lane, by, 0), rotated_word(team, lane, by, 1)};
+INLINE Lane rotated(Subgroup subgroup, Lane lane, int by) {
+  Lane turned = {rotated_word(subgroup, lane, by, 0), rotated_word(subgroup, lane, by, 1)};
   return turned;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 // Coordinates are kept in the order x, y, -y, beta x, beta^2 x, as the lanes of a message.
 #define COORDINATES (IMAGES == 1 ? 2 : 5)
 
-INLINE void spell_point(Team team, Lane spelled[COORDINATES][4], Number x, Number y) {
+INLINE void spell_point(Subgroup subgroup, Lane spelled[COORDINATES][4], Number x, Number y) {
   Number coordinates[COORDINATES] = {x, y};
 #if IMAGES > 1
   const Number beta = {{0x719501ee, 0xc1396c28, 0x12f58995, 0x9cf04975, 0xac3434e9, 0x6e64479e, 0x657c0710, 0x7ae96a2b}};
@@ -34,7 +34,7 @@ INLINE void spell_point(Team team, Lane spelled[COORDINATES][4], Number x, Numbe
     UNROLL_LANES
     for (int i = 0; i < 4; i++) {
       Lane own = {swap_bytes(value.w[7 - 2 * i]), swap_bytes(value.w[6 - 2 * i])};
-      spelled[c][i] = to_team(team, own);
+      spelled[c][i] = to_subgroup(subgroup, own);
     }
   }
 }
@@ -43,7 +43,7 @@ INLINE void spell_point(Team team, Lane spelled[COORDINATES][4], Number x, Numbe
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void try_rows(__global Reports *reports, __constant Search *search, __global const Row *rows, uint row_count,
               __global const Point *steps, __global Number *products, uint depth) {
-  DECLARE_TEAM(team, search);
+  DECLARE_SUBGROUP(subgroup, search);
   const uint id = get_global_id(0), width = get_global_size(0);
   __global const Point *step = steps + id;
 
@@ -73,20 +73,20 @@ void try_rows(__global Reports *reports, __constant Search *search, __global con
       Number x = difference(difference(product(slope, slope), centre->x), step->x);
       Number y = difference(product(slope, difference(centre->x, x)), centre->y);
       Lane spelled[COORDINATES][4];
-      spell_point(team, spelled, x, y);
+      spell_point(subgroup, spelled, x, y);
 
 #pragma unroll 1
       for (uint image = 0; image < IMAGES; image++) {
         Lane s[25];
 #pragma unroll
         for (int i = 0; i < 4; i++) s[i] = spelled[image < 2 ? 0 : 2 + image / 2][i], s[4 + i] = spelled[1 + image % 2][i];
-        s[8] = uniform_lane(team, 1);
-        derive(team, s, 9);
-        if (is_sought(team, search, s)) {
+        s[8] = uniform_lane(subgroup, 1);
+        derive(subgroup, s, 9);
+        if (is_sought(subgroup, search, s)) {
           uint candidate = (ahead ? width + id : width - 1 - id) * IMAGES + image;
           if (candidate - rows[r].first < rows[r].count) report(reports, r, candidate);
         }
-        rejoin(team);
+        rejoin(subgroup);
       }
     }
   }

@@ -2,7 +2,7 @@
 //
 // Set by the host:
 //   GROUP      work-items in a group; a multiple of 32 with SLICED
-//   SLICED     1: a warp hashes 32 states, bit-sliced; 0: each work-item hashes its own
+//   SLICED     1: a subgroup hashes 32 states, bit-sliced; 0: each work-item hashes its own
 //   UNROLL     Keccak rounds in one turn of its loop, 1 to 22
 //   IMAGES     addresses per curve point, 1 or 6 (points.cl)
 //   SALT_AT    the salt's first byte in the first message (salts.cl)
@@ -43,5 +43,3 @@ typedef struct {
 } Search;
 
 INLINE uint swap_bytes(uint word) { return pick_bytes(0, word, 0x0123); }
-
-INLINE uint choose_bits(uint mask, uint if_set, uint if_clear) { return (if_set & mask) | (if_clear & ~mask); }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::General;
 use crate::Result;
-use crate::device::{Device, DeviceKind, Inventory};
+use crate::device::{Device, DeviceKind, Inventory, measure_fp64};
 use crate::session::Session;
 
 pub(super) const COMMAND: General = General {
@@ -16,7 +16,8 @@ pub(super) const COMMAND: General = General {
             .after_help("Example:\n  quern devices")
     },
     run: |_, session, _| {
-        let Inventory { devices, no_gpu } = Inventory::take(&session.settings);
+        let Inventory { mut devices, no_gpu } = Inventory::take(&session.settings);
+        measure_fp64(&mut devices, &session.settings);
         no_gpu.iter().for_each(|why| log::warn!("there is no GPU, as {why}"));
         devices.iter().try_for_each(|device| show(device, session))
     },

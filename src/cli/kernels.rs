@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{General, Workloads, table, tools};
 use crate::Result;
-use crate::device::Inventory;
+use crate::device::{Inventory, measure_fp64};
 use crate::registry::{Needs, Tunable, Variant};
 use crate::session::Session;
 use crate::tools::Entrant;
@@ -27,7 +27,11 @@ fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<
     let lineup = tools::lineup(matches, session, workloads)?;
     let devices = match session.settings.device {
         Some(_) => session.devices()?.to_vec(),
-        None => Inventory::take(&session.settings).devices,
+        None => {
+            let mut devices = Inventory::take(&session.settings).devices;
+            measure_fp64(&mut devices, &session.settings);
+            devices
+        }
     };
     let mut sections = Vec::new();
     for &workload in &lineup.workloads {

@@ -80,6 +80,10 @@ pub struct Settings {
     #[arg(long, global = true, help_heading = KERNELS)]
     pub no_fp64: bool,
 
+    /// Build the kernels as for an unknown vendor, without any card's own instructions
+    #[arg(long, global = true, help_heading = KERNELS)]
+    pub portable: bool,
+
     /// Fix a tunable from `quern kernels`; repeatable
     #[arg(long, global = true, value_name = "NAME=VALUE", help_heading = KERNELS)]
     pub set: Vec<TunableValue>,

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Device, DeviceKind, family, opencl};
+use super::duplicates::without_duplicates;
+use super::info::DeviceKind;
+use super::instance::Device;
+use super::reservation::Reservation;
+use super::{family, fp64, opencl};
 use crate::config::{DeviceChoice, Settings};
 use crate::{Error, Result};
 
@@ -24,10 +28,11 @@ impl Inventory {
             Ok(found) => (found, NO_GPU_DRIVER.to_owned()),
             Err(error) => (Vec::new(), error.to_string()),
         };
-        let mut devices: Vec<_> = found
+        let mut devices: Vec<_> = without_duplicates(found)
             .into_iter()
             .map(|(id, mut info)| {
-                info.family = settings.family.unwrap_or_else(|| family::classify(&info));
+                let family = settings.family.unwrap_or_else(|| family::classify(&info));
+                info.set_family(family, settings.portable);
                 Device::new(info, Some(id))
             })
             .collect();
@@ -41,16 +46,15 @@ impl Inventory {
         Self { devices, no_gpu }
     }
 
-    fn of_kind(&self, wanted: impl Fn(DeviceKind) -> bool) -> Result<Vec<Arc<Device>>> {
-        let mut devices = self.devices.clone();
-        devices.retain(|device| wanted(device.info.kind));
-        match &self.no_gpu {
-            Some(why) if devices.is_empty() => Err(Error::no_device(why)),
-            _ => Ok(devices),
+    fn of_kind(mut self, wanted: impl Fn(DeviceKind) -> bool) -> Result<Vec<Arc<Device>>> {
+        self.devices.retain(|device| wanted(device.info.kind));
+        match self.no_gpu {
+            Some(why) if self.devices.is_empty() => Err(Error::no_device(why)),
+            _ => Ok(self.devices),
         }
     }
 
-    fn numbered(&self, numbers: &[usize]) -> Result<Vec<Arc<Device>>> {
+    fn numbered(mut self, numbers: &[usize]) -> Result<Vec<Arc<Device>>> {
         let last = self.devices.len() - 1;
         if let Some(missing) = numbers.iter().find(|&&number| number > last) {
             return Err(Error::no_device(format_args!(
@@ -58,8 +62,8 @@ impl Inventory {
                  and `quern devices` lists them"
             )));
         }
-        let chosen = (0..=last).filter(|number| numbers.contains(number));
-        Ok(chosen.map(|number| self.devices[number].clone()).collect())
+        self.devices.retain(|device| device.number.is_some_and(|it| numbers.contains(&it)));
+        Ok(self.devices)
     }
 }
 
@@ -68,15 +72,36 @@ pub fn select(settings: &Settings) -> Result<Vec<Arc<Device>>> {
     let host = || vec![Arc::new(Device::host())];
     let inventory = || Inventory::take(settings);
     let gpus = || inventory().of_kind(|kind| kind == DeviceKind::Gpu);
-    match &settings.device {
-        None => Ok(gpus().unwrap_or_else(|why| {
+    let mut devices = match &settings.device {
+        None => gpus().unwrap_or_else(|why| {
             log::warn!("using the CPU, as {why}");
             host()
-        })),
-        Some(DeviceChoice::Cpu) => Ok(host()),
-        Some(DeviceChoice::Gpu) => gpus(),
-        Some(DeviceChoice::OpenCl) => inventory().of_kind(|kind| kind != DeviceKind::Host),
-        Some(DeviceChoice::All) => Ok(inventory().devices),
-        Some(DeviceChoice::Numbers(numbers)) => inventory().numbered(numbers),
+        }),
+        Some(DeviceChoice::Cpu) => host(),
+        Some(DeviceChoice::Gpu) => gpus()?,
+        Some(DeviceChoice::OpenCl) => inventory().of_kind(|kind| kind != DeviceKind::Host)?,
+        Some(DeviceChoice::All) => inventory().devices,
+        Some(DeviceChoice::Numbers(numbers)) => inventory().numbered(numbers)?,
+    };
+    measure_fp64(&mut devices, settings);
+    Ok(devices)
+}
+
+/// Replaces the family's word on fp64 by a measurement, for each newly found device where that is
+/// in doubt. `--family` is taken at its word, and so is a device that cannot be measured now.
+pub fn measure_fp64(devices: &mut [Arc<Device>], settings: &Settings) {
+    let is_wanted = settings.family.is_none() && !settings.no_fp64;
+    for device in devices.iter_mut().filter_map(Arc::get_mut) {
+        if is_wanted && fp64::is_in_doubt(&device.info) {
+            let measured = Reservation::take(device, false)
+                .and_then(|_held| fp64::is_fast(&device.info, settings, || device.context()));
+            match measured {
+                Ok(is_fast) => device.info.capabilities.fast_fp64 = is_fast,
+                Err(error) => {
+                    log::debug!("cannot measure the fp64 of {device}: {error}");
+                    device.reset();
+                }
+            }
+        }
     }
 }

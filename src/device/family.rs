@@ -1,6 +1,6 @@
 //! Tells a device's family from its vendor and features first, and its name second.
 
-use super::{DeviceInfo, DeviceKind};
+use super::info::{DeviceInfo, DeviceKind};
 use crate::config::Family;
 
 /// Compute capabilities with fp64 at half the fp32 rate: P100, V100, A100, H100 and B200.
@@ -14,10 +14,10 @@ const AMD_VLIW: &str = "antilles aruba barts beavercreek caicos cayman cedar cyp
 const AMD_CDNA: &str =
     "gfx908 gfx90a gfx94 gfx95 arcturus aldebaran mi100 mi210 mi250 mi30 mi32 mi35";
 
-/// The kind of an OpenCL device. An emulated accelerator runs on the processor, so it must not get
-/// the work that GPUs get by default.
+/// The kind of an OpenCL device. An emulated accelerator, such as Windows' software renderer, runs
+/// on the processor, so it must not get the work that GPUs get by default.
 pub(super) fn kind_of(is_processor: bool, name: &str) -> DeviceKind {
-    match is_processor || name.contains("Emulation") {
+    match is_processor || name.contains("Emulation") || name.contains("Basic Render Driver") {
         true => DeviceKind::OpenClCpu,
         false => DeviceKind::Gpu,
     }
@@ -125,6 +125,7 @@ mod tests {
         cpu | Intel(R) Corporation | AMD EPYC 7763 64-Core Processor | processor unified
         cpu | AuthenticAMD | pthread-haswell-AMD EPYC | processor unified
         cpu | Intel(R) Corporation | Intel(R) FPGA Emulation Device | unified
+        cpu | Microsoft | Microsoft Basic Render Driver | unified
         unknown | Oclgrind | Oclgrind Simulator |";
 
     #[test]
@@ -145,7 +146,7 @@ mod tests {
                 extensions: vec!["cl_khr_fp64".into()],
                 ..DeviceInfo::host()
             };
-            info.family = classify(&info);
+            info.set_family(classify(&info), false);
             assert_eq!(info.family.to_string(), family, "{name}");
             assert_eq!(
                 info.has_fast_fp64(),

@@ -1,6 +1,10 @@
-//! What a device says of itself.
+//! The description of a device.
 
+use super::capabilities::Capabilities;
 use crate::config::Family;
+
+/// Local memory that a driver may keep beside each group's, or lose by rounding it up.
+const LOCAL_MEMORY_OVERHEAD: u64 = 1 << 10;
 
 /// What stands behind a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,25 +22,32 @@ pub enum DeviceKind {
 pub struct DeviceInfo {
     /// What stands behind it.
     pub kind: DeviceKind,
-    /// The group of devices whose kernels suit it.
+    /// Its design, from which its capabilities follow.
     pub family: Family,
+    /// What it does well.
+    pub capabilities: Capabilities,
     /// The driver's name for it.
     pub name: String,
     /// Its maker.
     pub vendor: String,
     /// The OpenCL platform's name.
     pub platform: String,
+    /// The platform's place in the loader's list, as two can have one name.
+    pub platform_number: usize,
     /// The driver's version.
     pub driver: String,
     /// Tells it from other devices of this machine, in every process.
     pub identity: String,
+    /// Its bus and device number, if the driver gives them.
+    pub pci_address: Option<(u32, u32)>,
     /// The OpenCL extensions that it has.
     pub extensions: Vec<String>,
-    /// NVIDIA's compute capability times ten, such as 90, on NVIDIA's own driver.
+    /// NVIDIA's compute capability times ten, such as 90, on NVIDIA's own driver. Workloads ask
+    /// `capabilities` instead.
     pub compute_capability: Option<u32>,
     /// Whether it shares the host's memory.
     pub unified_memory: bool,
-    /// Multiprocessors, or the host's threads.
+    /// The cores that each run whole groups, or the host's threads.
     pub compute_units: u64,
     /// Global memory.
     pub memory: u64,
@@ -56,11 +67,14 @@ impl DeviceInfo {
         Self {
             kind: DeviceKind::Host,
             family: Family::Cpu,
+            capabilities: Capabilities::of(Family::Cpu, None, false),
             name: "built-in CPU device".into(),
             vendor: std::env::consts::ARCH.into(),
             platform: "quern".into(),
+            platform_number: 0,
             driver: env!("CARGO_PKG_VERSION").into(),
             identity: "host".into(),
+            pci_address: None,
             extensions: Vec::new(),
             compute_capability: None,
             unified_memory: true,
@@ -83,9 +97,36 @@ impl DeviceInfo {
         self.has("cl_khr_fp64")
     }
 
-    /// Whether fp64 runs at about the rate of 32-bit multiplication. On gaming cards it is 16 to
-    /// 64 times slower.
+    /// Whether it has fp64, at about the rate of 32-bit multiplication.
     pub fn has_fast_fp64(&self) -> bool {
-        self.has_fp64() && matches!(self.family, Family::NvidiaDatacentre | Family::AmdCdna)
+        self.has_fp64() && self.capabilities.fast_fp64
+    }
+
+    /// Sets the family, and the capabilities that follow from it.
+    pub fn set_family(&mut self, family: Family, portable: bool) {
+        self.family = family;
+        self.capabilities = Capabilities::of(family, self.compute_capability, portable);
+    }
+
+    /// The cache that all compute units use, as far as it is known.
+    pub fn shared_cache(&self) -> u64 {
+        self.cache.max(self.compute_units * self.capabilities.unit.shared_cache)
+    }
+
+    /// The most local memory that a group of this size may take, if a compute unit is to hold
+    /// enough groups to keep it busy.
+    pub fn group_local_memory(&self, group: u64) -> u64 {
+        let groups = self.capabilities.unit.busy_items.div_ceil(group);
+        let share = self.unit_local_memory() / groups;
+        share.saturating_sub(LOCAL_MEMORY_OVERHEAD).min(self.local_memory)
+    }
+
+    /// How many groups fit in a compute unit's local memory, if each takes so many bytes.
+    pub fn resident_groups(&self, local_memory: u64) -> u64 {
+        (self.unit_local_memory() / (local_memory + LOCAL_MEMORY_OVERHEAD)).max(1)
+    }
+
+    fn unit_local_memory(&self) -> u64 {
+        self.capabilities.unit.local_memory.unwrap_or(self.local_memory)
     }
 }

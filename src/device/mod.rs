@@ -1,68 +1,19 @@
-//! Devices: finding them, telling their family, and the only calls into a driver.
+//! Devices: finding them, telling what they do well, and the only calls into a driver.
 
+mod capabilities;
 mod discovery;
+mod duplicates;
 mod family;
+mod fp64;
 mod info;
+mod instance;
 pub mod opencl;
 mod reservation;
 mod source;
 
-use std::fmt::{self, Display};
-use std::sync::Mutex;
-
-pub use discovery::{Inventory, select};
+pub use capabilities::{Capabilities, ComputeUnit, InstructionSet, SUBGROUP_SIZE, Shuffles};
+pub use discovery::{Inventory, measure_fp64, select};
 pub use info::{DeviceInfo, DeviceKind};
+pub use instance::Device;
 pub use reservation::Reservation;
 pub use source::{KernelFile, Source};
-
-use crate::sync::IgnorePoison;
-use crate::{Error, Result};
-
-/// An OpenCL device, or the built-in CPU device.
-pub struct Device {
-    /// The number that `quern devices` shows; the built-in device has none until it is listed.
-    pub number: Option<usize>,
-    /// What it is and what it can do.
-    pub info: DeviceInfo,
-    id: Option<opencl::DeviceId>,
-    context: Mutex<Option<opencl::Context>>,
-}
-
-impl Device {
-    /// The built-in CPU device.
-    pub fn host() -> Self {
-        Self::new(DeviceInfo::host(), None)
-    }
-
-    fn new(info: DeviceInfo, id: Option<opencl::DeviceId>) -> Self {
-        let (number, context) = (None, Mutex::default());
-        Self { number, info, id, context }
-    }
-
-    /// The device's OpenCL context, made on first use.
-    pub fn context(&self) -> Result<opencl::Context> {
-        let id = self.id.ok_or(Error::no_device("the built-in device has no OpenCL"))?;
-        // The lock is not held across the driver call, which may never return.
-        let slot = || self.context.lock().ignore_poison();
-        if let Some(context) = slot().clone() {
-            return Ok(context);
-        }
-        let context = opencl::Context::new(id, &self.info)?;
-        Ok(slot().get_or_insert(context).clone())
-    }
-
-    /// Forgets the context after a failure, so that the next use starts afresh.
-    pub fn reset(&self) {
-        let stale = self.context.lock().ignore_poison().take();
-        drop(stale);
-    }
-}
-
-impl Display for Device {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.number {
-            Some(number) if self.id.is_some() => write!(f, "device {number} ({})", self.info.name),
-            _ => write!(f, "the {}", self.info.name),
-        }
-    }
-}

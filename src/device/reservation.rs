@@ -1,6 +1,6 @@
 //! Keeps other quern processes off a device, through a lock that the system frees at any exit.
 
-use super::Device;
+use super::instance::Device;
 use crate::store::files::FileLock;
 use crate::{Error, Result};
 

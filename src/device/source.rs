@@ -6,7 +6,8 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::DeviceInfo;
+use super::capabilities::{InstructionSet, SUBGROUP_SIZE};
+use super::info::DeviceInfo;
 use crate::{Context, Result};
 
 /// A kernel source file that is built into the program.
@@ -57,10 +58,16 @@ impl Source {
         defines: &[(&str, u64)],
         kernel_dir: Option<&Path>,
     ) -> Result<Self> {
-        let nvidia = device.compute_capability.map(|level| ("NVIDIA", level.into()));
+        let forms = match device.capabilities.instruction_set {
+            InstructionSet::Ptx(level) => Some(("NVIDIA", level.into())),
+            InstructionSet::Detected => None,
+            InstructionSet::Portable => Some(("PORTABLE", 1)),
+        };
         let fp64 = device.has_fp64().then_some(("FP64", 1));
         let mut text = String::new();
-        for (name, value) in nvidia.iter().chain(&fp64).chain(defines) {
+        for (name, value) in
+            [("SUBGROUP_SIZE", SUBGROUP_SIZE)].iter().chain(&forms).chain(&fp64).chain(defines)
+        {
             let suffix = if *value > i32::MAX as u64 { "UL" } else { "" };
             let _ = writeln!(text, "#define {name} {value}{suffix}");
         }

@@ -3,6 +3,8 @@
 // Each test program uses its own part of this.
 #![allow(dead_code)]
 
+pub mod system;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -115,7 +117,7 @@ impl Folder {
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path());
-        command.env("TMPDIR", self.private.path()).env("QUERN_CACHE_DIR", self.private.path());
+        command.envs(["TMPDIR", "TMP", "QUERN_CACHE_DIR"].map(|name| (name, self.private.path())));
         command
     }
 

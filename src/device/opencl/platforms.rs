@@ -6,12 +6,17 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_DEF
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::config::Family;
-use crate::device::{DeviceInfo, family};
+use crate::device::family;
+use crate::device::info::DeviceInfo;
 use crate::{Error, Result};
 
-const NO_LOADER: &str = "no OpenCL loader is installed; install your GPU's driver and the loader \
-                         (Debian and Ubuntu: ocl-icd-libopencl1)";
+const NO_LOADER: &str = match cfg!(windows) {
+    true => "no OpenCL loader is installed; it comes with the driver from the card's maker",
+    false => {
+        "no OpenCL loader is installed; install your GPU's driver and the loader \
+         (Debian and Ubuntu: ocl-icd-libopencl1)"
+    }
+};
 const NO_DRIVER: &str =
     "the OpenCL loader finds no driver; install the driver from the card's maker";
 
@@ -44,11 +49,11 @@ pub(in crate::device) fn list_devices() -> Result<Vec<(DeviceId, DeviceInfo)>> {
         return Err(Error::no_device(NO_DRIVER));
     }
     let mut found = Vec::new();
-    for platform in platforms {
+    for (platform_number, platform) in platforms.into_iter().enumerate() {
         let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
         for (index, id) in ids.into_iter().enumerate() {
             match describe(&platform, Device::new(id), index) {
-                Ok(info) => found.push((DeviceId(id), info)),
+                Ok(info) => found.push((DeviceId(id), DeviceInfo { platform_number, ..info })),
                 Err(cause) => log::warn!("passing over an OpenCL device that fails with {cause}"),
             }
         }
@@ -85,9 +90,18 @@ fn describe(platform: &Platform, device: Device, index: usize) -> Result<DeviceI
     let uuid = has("cl_khr_device_uuid").then(|| device.uuid_khr().ok()).flatten();
     let name = device.name()?.trim().to_owned();
     let is_processor = device.dev_type()? & !CL_DEVICE_TYPE_DEFAULT == CL_DEVICE_TYPE_CPU;
+    let pci_address = if has("cl_khr_pci_bus_info") {
+        device.pcibusinfokhr_intel().ok().map(|bus| (bus.pci_bus, bus.pci_device))
+    } else if has("cl_amd_device_attribute_query") && !is_processor {
+        device.topology_amd().ok().map(|it| (it.bus.into(), it.device.into()))
+    } else {
+        None
+    };
+    // Intel counts vector engines, of which 8 or 16 share a core and its local memory.
+    let engines = has("cl_intel_device_attribute_query") && !is_processor;
+    let engines = engines.then(|| device.device_num_eus_per_sub_slice_intel().ok()).flatten();
     Ok(DeviceInfo {
         kind: family::kind_of(is_processor, &name),
-        family: Family::Unknown,
         name,
         vendor: device.vendor()?,
         driver: device.driver_version()?,
@@ -95,12 +109,14 @@ fn describe(platform: &Platform, device: Device, index: usize) -> Result<DeviceI
         platform,
         compute_capability,
         unified_memory: device.host_unified_memory().unwrap_or(false),
-        compute_units: device.max_compute_units()?.max(1).into(),
+        compute_units: (device.max_compute_units()? / engines.unwrap_or(1).max(1)).max(1).into(),
         memory: device.global_mem_size()?,
         largest_buffer: device.max_mem_alloc_size()?,
         local_memory: device.local_mem_size()?,
         cache: device.global_mem_cache_size()?,
         largest_group: device.max_work_group_size()? as u64,
+        pci_address,
         extensions,
+        ..DeviceInfo::host()
     })
 }

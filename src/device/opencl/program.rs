@@ -1,6 +1,6 @@
 //! Compiled programs and their kernels.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::Instant;
@@ -47,7 +47,7 @@ impl Program {
     fn load_or_compile(
         context: &Context,
         source: &Source,
-        options: &CString,
+        options: &CStr,
         hash: &str,
         settings: &Settings,
     ) -> Result<Self> {
@@ -73,7 +73,7 @@ impl Program {
         Ok(program)
     }
 
-    fn load(context: &Context, binary: &[u8], options: &CString) -> Result<Self> {
+    fn load(context: &Context, binary: &[u8], options: &CStr) -> Result<Self> {
         let devices = [context.device().0];
         // SAFETY: the device is the context's own.
         let made = unsafe { create_program_with_binary(context.raw(), &devices, &[binary]) };
@@ -82,7 +82,12 @@ impl Program {
         Ok(Self(Arc::new(handle)))
     }
 
-    fn compile(context: &Context, source: &Source, options: &CString, show: bool) -> Result<Self> {
+    pub(in crate::device) fn compile(
+        context: &Context,
+        source: &Source,
+        options: &CStr,
+        show: bool,
+    ) -> Result<Self> {
         let device = context.device().0;
         let made = create_program_with_source(context.raw(), &[&source.text]);
         let handle = Handle::new("to take a program", made, release_program)?;

@@ -9,7 +9,7 @@ use tempfile::TempPath;
 use super::create::create_new;
 use super::lock::{FileLock, open_for_locking};
 use super::paths::sibling;
-use super::system::{copy_owner, create_owner_only, sync_folder_of};
+use super::system::{create_like, create_owner_only, retry_while_in_use, sync_folder_of};
 
 /// The next contents of a target file. It is deleted unless it takes the target's name.
 pub(super) struct Draft {
@@ -23,16 +23,7 @@ impl Draft {
     pub fn like(target: &Path, bytes: &[u8], model: Option<&Metadata>) -> io::Result<Self> {
         let draft = match model {
             None => Self::create(target, ".draft", create_new)?,
-            Some(model) => {
-                // Nobody may open it before it has the model's mode.
-                let create = if cfg!(unix) { create_owner_only } else { create_new };
-                let draft = Self::create(target, ".draft", create)?;
-                copy_owner(draft.lock.file(), model);
-                // File systems without modes, such as FAT, refuse this; the draft is then no more
-                // open than its owner's other files there.
-                let _ = draft.lock.file().set_permissions(model.permissions());
-                draft
-            }
+            Some(model) => Self::create(target, ".draft", |path| create_like(path, model))?,
         };
         draft.fill(bytes)
     }
@@ -44,13 +35,17 @@ impl Draft {
 
     /// Takes the target's name, in place of any file that has it.
     pub fn replace_target(self) -> io::Result<()> {
-        fs::rename(&self.path, &self.target)?;
+        retry_while_in_use(|| fs::rename(&self.path, &self.target))?;
         sync_folder_of(&self.target)
     }
 
     /// Takes the target's name, or fails if a file has it.
     pub fn create_target(self) -> io::Result<()> {
-        TempPath::try_from_path(&self.path)?.persist_noclobber(&self.target)?;
+        retry_while_in_use(|| {
+            let mut draft = TempPath::try_from_path(&self.path)?;
+            draft.disable_cleanup(true);
+            Ok(draft.persist_noclobber(&self.target)?)
+        })?;
         sync_folder_of(&self.target)
     }
 
@@ -58,13 +53,13 @@ impl Draft {
     fn create(
         target: &Path,
         suffix: &str,
-        create: fn(&Path) -> io::Result<File>,
+        create: impl Fn(&Path) -> io::Result<File>,
     ) -> io::Result<Self> {
         let path = sibling(target, ".", suffix);
         loop {
             let mut is_new = false;
             let lock = FileLock::wait(&path, || {
-                let made = create(&path);
+                let made = retry_while_in_use(|| create(&path));
                 is_new = made.is_ok();
                 match made {
                     Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
@@ -78,7 +73,7 @@ impl Draft {
             }
             // A draft left by a kill may have another owner or mode, or be a second name of the
             // finished file, so it is never written.
-            fs::remove_file(&path)?;
+            retry_while_in_use(|| fs::remove_file(&path))?;
         }
     }
 

@@ -1,4 +1,5 @@
-//! New contents for a text file that a rename cannot replace, such as a bind mount.
+//! New contents for a text file that a rename cannot replace, such as a bind mount, or on Windows
+//! a file that another program keeps open.
 //!
 //! The old and the new text go into a record beside the file first, from which the next reader
 //! repairs a torn write. The record may be lost with a container, so the write is also made as
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use super::lock::FileLock;
 use super::paths::{if_present, sibling};
-use super::system::sync_folder_of;
+use super::system::{retry_while_in_use, sync_folder_of};
 
 /// Puts `bytes` in place of the file's first `length` bytes. Those after them are kept.
 pub(super) fn overwrite(path: &Path, length: usize, bytes: &[u8]) -> io::Result<()> {
@@ -109,7 +110,7 @@ fn record_path(path: &Path) -> PathBuf {
 }
 
 fn remove_record(path: &Path) -> io::Result<()> {
-    fs::remove_file(record_path(path))?;
+    retry_while_in_use(|| fs::remove_file(record_path(path)))?;
     sync_folder_of(path)
 }
 

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use super::create::create_new;
 use super::lock::FileLock;
 use super::paths::{is_name_of, link_target, sibling};
+use super::system::retry_while_in_use;
 use crate::{Context, Error, Result};
 
 /// The `F.lck` of a file `F`, deleted when this is dropped. If `F` is a symbolic link, its target's
@@ -116,7 +117,7 @@ impl Lck {
 
 impl Drop for Lck {
     fn drop(&mut self) {
-        if let Err(cause) = fs::remove_file(&self.path) {
+        if let Err(cause) = retry_while_in_use(|| fs::remove_file(&self.path)) {
             log::warn!("cannot remove {}: {cause}", self.path.display());
         }
     }

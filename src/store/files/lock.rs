@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::create::open_or_create;
 use super::paths::is_name_of;
+use super::system;
 use crate::{Context, Result};
 
 /// A lock on a file. It ends when this is dropped, or with the process, however that ends.
@@ -22,12 +23,12 @@ pub struct FileLock {
 impl FileLock {
     /// Takes the lock, or returns `None` if another holds it. The file is made if need be.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        Self::try_with(path, File::try_lock)
+        Self::try_with(path, false)
     }
 
     /// Like [`FileLock::try_take`], but any number of holders can share the lock this way.
     pub fn try_share(path: &Path) -> Result<Option<Self>> {
-        Self::try_with(path, File::try_lock_shared)
+        Self::try_with(path, true)
     }
 
     /// Has the file removed when the lock ends. The lock must not be a shared one.
@@ -36,12 +37,12 @@ impl FileLock {
         self
     }
 
-    fn try_with(path: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Result<Option<Self>> {
+    fn try_with(path: &Path, is_shared: bool) -> Result<Option<Self>> {
         loop {
             let file = open_for_locking(path)
                 .context(format_args!("cannot write {}", path.display()))
                 .map_err(|error| error.advise("its folder must exist, and be yours to write in"))?;
-            let locked = match lock(&file) {
+            let locked = match system::try_lock(&file, is_shared) {
                 Ok(()) => Self::if_current(path, file),
                 Err(TryLockError::WouldBlock) => return Ok(None),
                 Err(TryLockError::Error(cause)) => Err(cause),
@@ -59,7 +60,7 @@ impl FileLock {
     ) -> io::Result<Self> {
         loop {
             let file = open()?;
-            match file.lock() {
+            match system::lock(&file) {
                 Err(cause) if cause.kind() != ErrorKind::Unsupported => return Err(cause),
                 _ => {}
             }

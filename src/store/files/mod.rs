@@ -8,11 +8,13 @@ mod lck;
 mod lock;
 mod paths;
 mod read;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
 mod system;
 mod whole;
 
 pub use append::{append_line, append_lines, complete_lines};
-pub use create::{create_folder, create_new};
+pub use create::{create_folder, create_new, create_private_folder};
 pub use lck::LockFile;
 pub use lock::FileLock;
 pub use paths::{link_target, sibling};

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::system::retry_while_in_use;
+
 /// Linux gives up on a chain of symbolic links at this length.
 const LONGEST_LINK_CHAIN: usize = 40;
 
@@ -20,16 +22,11 @@ pub fn link_target(path: &Path) -> PathBuf {
     let mut target = path.to_owned();
     for _ in 0..LONGEST_LINK_CHAIN {
         match fs::read_link(&target) {
-            Ok(next) => target = folder_of(&target).join(next),
+            Ok(next) => target = target.parent().unwrap_or(&target).join(next),
             Err(_) => break,
         }
     }
     target
-}
-
-/// The folder that holds `path`.
-pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Turns "not found" into `None`.
@@ -42,7 +39,7 @@ pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Whether `path` is a name of the open `file`.
 pub(super) fn is_name_of(path: &Path, file: &File) -> io::Result<bool> {
-    let Some(named) = if_present(same_file::Handle::from_path(path))? else {
+    let Some(named) = if_present(retry_while_in_use(|| same_file::Handle::from_path(path)))? else {
         return Ok(false);
     };
     Ok(named == same_file::Handle::from_file(file.try_clone()?)?)

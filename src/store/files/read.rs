@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::in_place;
 use super::paths::{if_present, link_target};
+use super::system::retry_while_in_use;
 use crate::{Context, Error, Result};
 
 /// A file's bytes, or `None` if there is no such file. More than `limit` bytes are refused.
@@ -26,7 +27,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     };
     in_place::repair(&link_target(path))
         .context(format_args!("cannot repair {}", path.display()))?;
-    if_present(File::open(path).and_then(read))
+    if_present(retry_while_in_use(|| File::open(path)).and_then(read))
         .refuse(format_args!("cannot read {}", path.display()))
 }
 
@@ -47,7 +48,7 @@ pub fn for_each_line(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
         let mut lines = BufReader::new(file.take(length)).split(b'\n');
         lines.try_for_each(|line| line.map(|it| visit(String::from_utf8_lossy(&it).trim())))
     };
-    if_present(File::open(path).and_then(read))
+    if_present(retry_while_in_use(|| File::open(path)).and_then(read))
         .map(drop)
         .context(format_args!("cannot read {}", path.display()))
 }

@@ -1,13 +1,13 @@
 //! Files that appear, change or go in one step.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 
 use super::draft::Draft;
 use super::in_place;
 use super::paths::{if_present, link_target};
-use super::system::sync_folder_of;
+use super::system::{is_name_held, retry_while_in_use, sync_folder_of};
 use crate::{Context, Result};
 
 /// How a file got its new contents.
@@ -15,7 +15,7 @@ use crate::{Context, Result};
 pub enum Replaced {
     /// A new file took its name. Programs that have the old one open still write to that.
     ByRename,
-    /// It was overwritten, as it is a bind mount.
+    /// It was overwritten, as it is a bind mount, or on Windows a program keeps it open.
     InPlace,
 }
 
@@ -31,10 +31,9 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn replace_start(path: &Path, length: usize, bytes: &[u8]) -> Result<Replaced> {
     let target = link_target(path);
     let write = || {
-        let old = if_present(fs::metadata(&target))?;
+        let old = if_present(retry_while_in_use(|| fs::metadata(&target)))?;
         match Draft::like(&target, bytes, old.as_ref())?.replace_target() {
-            // A file that is mounted on its name cannot be renamed over.
-            Err(cause) if cause.kind() == ErrorKind::ResourceBusy => {
+            Err(cause) if is_name_held(&cause) => {
                 in_place::overwrite(&target, length, bytes).map(|()| Replaced::InPlace)
             }
             renamed => renamed.map(|()| Replaced::ByRename),
@@ -57,14 +56,14 @@ pub fn create_private(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Deletes a file, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
-    if_present(fs::remove_file(path))
+    if_present(retry_while_in_use(|| fs::remove_file(path)))
         .and_then(|removed| removed.map_or(Ok(()), |()| sync_folder_of(path)))
         .context(format_args!("cannot remove {}", path.display()))
 }
 
 /// Gives a file another name in the same folder.
 pub fn rename(path: &Path, new_path: &Path) -> Result<()> {
-    fs::rename(path, new_path)
+    retry_while_in_use(|| fs::rename(path, new_path))
         .and_then(|()| sync_folder_of(new_path))
         .context(format_args!("cannot rename {}", path.display()))
 }

@@ -10,23 +10,37 @@ fn is_gpu(device: &DeviceInfo) -> bool {
     device.kind == DeviceKind::Gpu
 }
 
-/// NVIDIA's A100 and all from Ada on have a cache that holds a window's bitmap, which far primes
-/// need. The driver reports only the first-level cache, so the generation has to tell.
+/// Whether the cache holds a window's bitmap with room to spare, which far primes need.
 fn holds_a_window(device: &DeviceInfo) -> bool {
     let window_bytes = device.compute_units << 17;
-    device.compute_capability.is_some_and(|level| level == 80 || level >= 89)
-        || device.cache >= 2 * window_bytes
+    device.shared_cache() >= 2 * window_bytes
+}
+
+/// The default size of a group, and the local memory that it needs beside its tile.
+const USUAL_GROUP: u64 = 256;
+const BYTES_BESIDE_TILE: u64 = 256;
+
+/// The largest tile, at a bit for each candidate, of which a compute unit holds enough.
+fn gpu_tile_bits(device: &DeviceInfo) -> u64 {
+    let bytes = device.group_local_memory(USUAL_GROUP).saturating_sub(BYTES_BESIDE_TILE);
+    (8 * bytes).max(1).ilog2().min(18).into()
+}
+
+/// As many tiles as a GPU's unit works on at once: `wanted`, or more if it needs more to be busy,
+/// or fewer if it holds fewer. A tile that waited for another to end would run nearly alone.
+fn default_tiles(device: &DeviceInfo, wanted: u64) -> u64 {
+    if !is_gpu(device) {
+        return 8;
+    }
+    let resident = device.resident_groups((1 << gpu_tile_bits(device)) / 8 + BYTES_BESIDE_TILE);
+    wanted.max(device.capabilities.unit.busy_items / USUAL_GROUP).min(resident)
 }
 
 pub const TILE_BITS: Tunable = Tunable {
     name: "tile-bits",
     summary: "log2 of the candidates that a group sieves in local memory",
     values: &[14, 15, 16, 17, 18],
-    // A bit for each candidate, and a few words beside them.
-    default: |device| match is_gpu(device) {
-        true => (8 * device.local_memory.saturating_sub(256)).max(1).ilog2().into(),
-        false => 16,
-    },
+    default: |device| if is_gpu(device) { gpu_tile_bits(device) } else { 16 },
     steps_down: true,
 };
 
@@ -34,13 +48,12 @@ pub const TILES: Tunable = Tunable {
     name: "tiles",
     summary: "tiles in a launch, for each compute unit",
     values: &[1, 2, 3, 4, 5, 6, 8],
-    default: |device| if is_gpu(device) { 4 } else { 8 },
+    default: |device| default_tiles(device, 4),
     steps_down: true,
 };
 
 /// The hybrid tests so fast that far marks must never miss the cache.
-const FEWER_TILES: Tunable =
-    Tunable { default: |device| if is_gpu(device) { 3 } else { 8 }, ..TILES };
+const FEWER_TILES: Tunable = Tunable { default: |device| default_tiles(device, 3), ..TILES };
 
 pub const NEAR_BITS: Tunable = Tunable {
     name: "near-bits",
@@ -77,9 +90,9 @@ const ON_OPENCL: Variant = Variant {
     ..Variant::BASIC
 };
 
-/// Only NVIDIA's compiler is given the carry flag; elsewhere limbs need fewer instructions.
-fn words_rank(device: &DeviceInfo, on_nvidia: u32, elsewhere: u32) -> Option<u32> {
-    Some(if device.compute_capability.is_some() { on_nvidia } else { elsewhere })
+/// Without a carry flag, limbs need fewer instructions than words.
+fn words_rank(device: &DeviceInfo, with_carry_flag: u32, without: u32) -> Option<u32> {
+    Some(if device.capabilities.carry_flag { with_carry_flag } else { without })
 }
 
 const HYBRID: Variant = Variant {

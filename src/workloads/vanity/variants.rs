@@ -1,10 +1,10 @@
 //! The workload's rows of the kernel registry, and their sizes.
 
-use crate::device::{DeviceInfo, DeviceKind, KernelFile};
+use crate::device::{DeviceInfo, DeviceKind, KernelFile, SUBGROUP_SIZE, Shuffles};
 use crate::kernel_file;
 use crate::registry::{GROUP, Needs, Tunable, Variant};
 
-/// The name of the variant that needs warps.
+/// The name of the variant that needs shuffles.
 pub const SLICED: &str = "keccak-sliced";
 
 const SOURCES: &[KernelFile] = &[
@@ -17,20 +17,22 @@ const SOURCES: &[KernelFile] = &[
     kernel_file!("vanity/salts.cl"),
 ];
 
-/// On NVIDIA one group fills a multiprocessor. That holds the compiler to 128 registers, and is 1%
-/// faster on an H100 than four groups of 128.
-pub const GROUP_SIZE: Tunable = Tunable {
-    default: |device| device.largest_group.min(device.compute_capability.map_or(128, |_| 512)),
-    ..GROUP
-};
+/// The work items whose registers a compute unit holds, at about 128 each.
+fn resident_items(device: &DeviceInfo) -> u64 {
+    device.capabilities.unit.registers / 128
+}
 
-/// A work item takes about 128 registers, so a multiprocessor with 64K of them holds 512.
+/// One group fills a compute unit if it may. That holds the compiler to 128 registers, and is 1%
+/// faster on an H100 than four groups of 128.
+pub const GROUP_SIZE: Tunable =
+    Tunable { default: |device| device.largest_group.min(resident_items(device)), ..GROUP };
+
 pub const ITEMS_PER_UNIT: Tunable = Tunable {
     name: "items-per-unit",
     summary: "work items in a launch for each multiprocessor",
     values: &[128, 256, 384, 512, 640, 768, 1024, 2048],
     default: |device| {
-        if device.kind == DeviceKind::Gpu { 512 } else { 128 }
+        if device.kind == DeviceKind::Gpu { resident_items(device).max(512) } else { 128 }
     },
     steps_down: true,
 };
@@ -42,7 +44,7 @@ pub const UNROLL: Tunable = Tunable {
     summary: "Keccak rounds in one turn of the loop",
     values: &[1, 2, 3, 4, 5, 7, 11],
     default: |device| {
-        if device.compute_capability.is_some() { 3 } else { 1 }
+        if device.capabilities.unit.instruction_cache >= 128 << 10 { 3 } else { 1 }
     },
     steps_down: false,
 };
@@ -58,20 +60,17 @@ pub const INVERSION_ROWS: Tunable = Tunable {
 
 const TUNABLES: &[Tunable] = &[GROUP_SIZE, ITEMS_PER_UNIT, UNROLL, INVERSION_ROWS];
 
-/// Before Ampere shuffles are too slow or unmeasured, and other vendors' are only emulated.
-fn has_fast_shuffles(device: &DeviceInfo) -> bool {
-    device.compute_capability >= Some(80)
-}
-
 pub static VARIANTS: &[Variant] = &[
     Variant {
         name: SLICED,
         summary: "Keccak bit-sliced across a warp",
         sources: SOURCES,
-        needs: Needs { local_memory: 12 << 10, group: 32, ..Needs::NOTHING },
+        needs: Needs { local_memory: 12 << 10, group: SUBGROUP_SIZE, ..Needs::NOTHING },
         tunables: TUNABLES,
-        rank: |device| {
-            device.compute_capability.map(|_| if has_fast_shuffles(device) { 0 } else { 2 })
+        rank: |device| match device.capabilities.shuffles {
+            Shuffles::Fast => Some(0),
+            Shuffles::Slow => Some(2),
+            Shuffles::Emulated => None,
         },
         ..Variant::BASIC
     },

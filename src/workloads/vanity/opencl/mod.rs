@@ -22,6 +22,7 @@ use super::variants::{GROUP_SIZE, INVERSION_ROWS, ITEMS_PER_UNIT, SLICED, UNROLL
 use super::{cpu, rows};
 use crate::Result;
 use crate::device::opencl::{Argument, Buffer, Kernel, Program, Queue};
+use crate::device::{SUBGROUP_SIZE, Shuffles};
 use crate::registry::STREAMS;
 use crate::scheduler::{Answer, Batch, Engine, Job, Mailroom, Setup, Shape, Stream};
 use crate::store::Candidate;
@@ -58,9 +59,10 @@ impl OpenClEngine {
     pub fn new(job: &VanityJob, setup: &Setup) -> Result<Self> {
         let (device, tuning) = (&setup.device.info, setup.tuning);
         let is_sliced = setup.variant.name == SLICED;
-        // An emulated warp is a whole group, and has no use for unrolling.
-        let (group, unroll) = match is_sliced && device.compute_capability.is_none() {
-            true => (32, 1),
+        // An emulated subgroup is a whole group, and has no use for unrolling.
+        let (group, unroll) = match is_sliced && device.capabilities.shuffles == Shuffles::Emulated
+        {
+            true => (SUBGROUP_SIZE, 1),
             false => (tuning.get(&GROUP_SIZE).min(device.largest_group), tuning.get(&UNROLL)),
         };
         let width = device.compute_units * tuning.get(&ITEMS_PER_UNIT).div_ceil(group) * group;

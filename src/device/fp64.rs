@@ -1,0 +1,112 @@
+//! Measures whether a GPU's fp64 is fast, where its family cannot tell: the H800 and H20 are an
+//! H100 with most of the fp64 switched off, and a new card is in no table.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::info::{DeviceInfo, DeviceKind};
+use super::opencl::{Buffer, Context, Program, Queue};
+use super::source::Source;
+use crate::config::{Family, Settings, WaitMode};
+use crate::store::files;
+use crate::{Context as _, Error, Result, kernel_file};
+
+/// The fp64 kernels are 1.4 times as fast as the others where the two rates are equal, so they
+/// break even near a half.
+const LEAST_FAST_RATIO: f64 = 0.6;
+
+/// The newest NVIDIA design of which it is known whether its fp64 is slow.
+const NEWEST_KNOWN_NVIDIA: u32 = 121;
+
+/// A launch grows to this length, beside which the driver's delays are small.
+const LAUNCH: Duration = Duration::from_millis(2);
+
+/// Other programs can only slow a launch down, so the best of this many counts.
+const TRIALS: usize = 5;
+
+/// A device that takes longer has hung.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// What is kept in the cache folder. A file that cannot be read is measured again.
+#[derive(Serialize, Deserialize)]
+struct Measurement {
+    /// The rate of fp64 multiply-adds over that of 32-bit integer ones.
+    fp64_to_integer: f64,
+}
+
+/// Whether the family's word on fp64 could be wrong for this device.
+pub fn is_in_doubt(info: &DeviceInfo) -> bool {
+    let is_known_slow = match info.family {
+        Family::NvidiaGaming => info.compute_capability <= Some(NEWEST_KNOWN_NVIDIA),
+        Family::AmdRdna | Family::AmdVliw | Family::Integrated | Family::Apple | Family::Cpu => {
+            true
+        }
+        _ => false,
+    };
+    info.kind == DeviceKind::Gpu && info.has_fp64() && !is_known_slow
+}
+
+/// Whether fp64 is fast, as measured now or for an earlier run with this model and driver.
+pub fn is_fast(
+    info: &DeviceInfo,
+    settings: &Settings,
+    open: impl FnOnce() -> Result<Context>,
+) -> Result<bool> {
+    let source = Source::assemble(info, &[kernel_file!("common/rates.cl")], &[], None)?;
+    let key = source.hash_with(&[&info.platform, &info.name, &info.driver]);
+    let path = settings.cache_folder().map(|folder| folder.join(format!("fp64/{key}.json")));
+    let ratio = match path.as_deref().and_then(load) {
+        Some(ratio) => ratio,
+        None => {
+            let ratio = measure(&open()?, &source)?;
+            log::debug!("{} runs fp64 at {ratio:.2} of its integer rate", info.name);
+            if let Some(Err(error)) = path.map(|path| save(&path, ratio)) {
+                log::debug!("{error}");
+            }
+            ratio
+        }
+    };
+    Ok(ratio >= LEAST_FAST_RATIO)
+}
+
+fn load(path: &Path) -> Option<f64> {
+    let bytes = files::read_bytes(path, 1 << 10).ok()??;
+    serde_json::from_slice(&bytes).ok().map(|saved: Measurement| saved.fp64_to_integer)
+}
+
+fn save(path: &Path, fp64_to_integer: f64) -> Result<()> {
+    path.parent().map_or(Ok(()), files::create_folder).context(path.display())?;
+    let text = serde_json::to_vec(&Measurement { fp64_to_integer }).context(path.display())?;
+    files::replace(path, &text)
+}
+
+fn measure(context: &Context, source: &Source) -> Result<f64> {
+    // The user's compiler options and kernel sources are for the real work.
+    let program = Program::compile(context, source, c"", false)?;
+    let (queue, out) = (Queue::new(context, WaitMode::Spin)?, Buffer::<u32>::new(context, 1)?);
+    let group = context.info().largest_group.min(256);
+    let groups = context.info().compute_units * 8;
+    let steps_per_second = |name| {
+        let mut kernel = program.kernel(name)?;
+        let mut time = |steps: u32| -> Result<Duration> {
+            let began = Instant::now();
+            queue.launch(&mut kernel, groups as usize, group as usize, &[&out, &steps])?;
+            queue.read(&out, 1)?.wait(PATIENCE)?.ok_or(Error::no_device("it does not answer"))?;
+            Ok(began.elapsed())
+        };
+        let mut best_time =
+            |steps| (0..TRIALS).try_fold(PATIENCE, |best, _| time(steps).map(|it| it.min(best)));
+        // A launch with no steps takes the driver's delay, which on a shared card can be long.
+        let (delay, mut steps) = (best_time(0)?, 16);
+        loop {
+            let work = best_time(steps)?.saturating_sub(delay);
+            if work >= LAUNCH.max(delay) || steps >= 1 << 28 {
+                return Ok::<_, Error>(f64::from(steps) / work.as_secs_f64());
+            }
+            steps *= if work < LAUNCH / 8 { 8 } else { 2 };
+        }
+    };
+    Ok(steps_per_second("multiply_fp64")? / steps_per_second("multiply_integers")?)
+}
