@@ -8,6 +8,7 @@ mod dialects;
 mod kernels;
 mod manual;
 mod merge;
+mod redact;
 mod run;
 mod selftest;
 mod signals;
@@ -87,7 +88,8 @@ fn command(workloads: Workloads) -> Command {
 }
 
 fn run(arguments: &[OsString], workloads: Workloads) -> Result<()> {
-    let matches = command(workloads).get_matches_from(arguments);
+    let matches = command(workloads).try_get_matches_from(arguments);
+    let matches = matches.unwrap_or_else(|refusal| redact::exit_with(&refusal));
     let session = open_session(Settings::from_arg_matches(&matches).refuse("bad flags")?)?;
     let (name, arguments) = matches.subcommand().expect("clap requires a command");
     let is_named = |command: &Command| command.get_name() == name;

@@ -11,6 +11,7 @@ use log::{Level, LevelFilter};
 use serde_json::Value;
 use zeroize::Zeroizing;
 
+use super::redact::hide_keys;
 use crate::config::Settings;
 use crate::session::{Console, Status};
 use crate::sync::IgnorePoison;
@@ -55,6 +56,7 @@ pub fn say(level: Level, message: &str) {
         Level::Warn => "warning: ",
         _ => "",
     };
+    let message = if level <= Level::Warn { &hide_keys(message) } else { message };
     let _ = write_beside_bar(io::stderr(), &format!("{prefix}{message}\n"));
 }
 

@@ -80,7 +80,7 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 /// An empty folder that is deleted afterwards.
 pub struct Folder {
     work: TempDir,
-    /// Device locks and caches go here, so that tests do not meet through them.
+    /// Device locks, caches and the data folder go here, so that tests do not meet through them.
     private: TempDir,
 }
 
@@ -117,7 +117,8 @@ impl Folder {
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path());
-        command.envs(["TMPDIR", "TMP", "QUERN_CACHE_DIR"].map(|name| (name, self.private.path())));
+        let folders = ["TMPDIR", "TMP", "QUERN_CACHE_DIR", "XDG_DATA_HOME"];
+        command.envs(folders.map(|name| (name, self.private.path())));
         command
     }
 

@@ -10,13 +10,13 @@ use crate::{RESULTS, VECTORS, rows, scores, seed, text};
 const SEARCH: &str = "--json --device cpu";
 
 /// The key in the plain file that a result names.
-fn stored_key(folder: &Folder, result: &Value) -> String {
+pub fn stored_key(folder: &Folder, result: &Value) -> String {
     let file: Value = serde_json::from_str(&folder.read(text(&result["key_file"]))).unwrap();
     text(&file["private_key"]).into()
 }
 
 /// What `quern key address` says of a key given as plain hex.
-fn describe(key: &str, flags: &str) -> Value {
+pub fn describe(key: &str, flags: &str) -> Value {
     let folder = Folder::new();
     folder.write("key", format!("{key}\r\n"));
     folder.run(&format!("key address --json key {flags}")).exits(0).objects().remove(0)
@@ -33,6 +33,8 @@ fn each_key_is_in_its_own_file_and_nowhere_else() {
     for result in ran.objects() {
         let key = stored_key(&folder, &result);
         let derived = describe(&key, "--nonce 200");
+        let file: Value = serde_json::from_str(&folder.read(text(&result["key_file"]))).unwrap();
+        assert_eq!([&file["contract"], &file["nonce"]], [&result["address"], &result["nonce"]]);
         assert_eq!(
             [&derived["address"], &derived["contract"]],
             [&result["account"], &result["address"]]
@@ -56,7 +58,7 @@ fn each_key_is_in_its_own_file_and_nowhere_else() {
 }
 
 #[test]
-fn a_scored_hunt_keeps_a_working_key_for_each_best() {
+fn a_scored_search_keeps_a_working_key_for_each_best() {
     let folder = Folder::new();
     let results = folder
         .run(&format!("vanity account {SEARCH} --score leading-zeros --stop-score 4"))
@@ -71,14 +73,14 @@ fn a_scored_hunt_keeps_a_working_key_for_each_best() {
 #[test]
 fn a_keystore_opens_in_another_library() {
     let folder = Folder::new();
-    folder.write("password", "\u{feff}pass wörd \r\n");
+    folder.write("password", "\u{feff} pass wörd\r\n");
     let result = folder
         .run(&format!("vanity account {SEARCH} --prefix c0 --password-file password"))
         .exits(0)
         .objects()
         .remove(0);
     let key =
-        eth_keystore::decrypt_key(folder.join(text(&result["key_file"])), "pass wörd ").unwrap();
+        eth_keystore::decrypt_key(folder.join(text(&result["key_file"])), " pass wörd").unwrap();
     assert_eq!(describe(&hex::encode(key), "")["address"], result["address"]);
 }
 
@@ -111,7 +113,7 @@ fn combine_gives_every_split_key_in_full_or_refuses() {
         folder.write("seed", text(&row["seed_private"]));
         let address = row["address"].as_str().unwrap_or(text(&VECTORS["keys"][0]["address"]));
         let combine = format!(
-            "key combine --json --seed seed --offset {} --address {address}",
+            "key combine --json --seed seed --foreign-seed --offset {} --address {address}",
             text(&row["offset"])
         );
         folder.run(&format!("{combine} --negated")).exits(2);
@@ -140,17 +142,16 @@ fn a_search_elsewhere_needs_only_the_public_key() {
 
     let combine = format!("key combine --json --seed {} --result found", text(&seed["key_file"]));
     home.run(&combine).exits(2).says("--address");
-    for (result, is_second) in found.iter().zip([false, true]) {
-        let ran = home.run(&format!("{combine} --address {}", text(&result["address"]))).exits(0);
-        assert_eq!(ran.stderr.contains("related"), is_second);
-        let derived = describe(&stored_key(&home, &ran.objects()[0]), "--nonce 1");
-        assert_eq!(
-            [&derived["address"], &derived["contract"]],
-            [&result["account"], &result["address"]]
-        );
-    }
+    let ran = home.run(&format!("{combine} --address {}", text(&found[1]["address"]))).exits(0);
+    let derived = describe(&stored_key(&home, &ran.objects()[0]), "--nonce 1");
+    assert_eq!(
+        [&derived["address"], &derived["contract"]],
+        [&found[1]["account"], &found[1]["address"]]
+    );
     home.write("other", crate::seed("private"));
-    home.run("key combine --seed other --result found").exits(2).says("no offset from this seed");
+    home.run("key combine --seed other --foreign-seed --result found")
+        .exits(2)
+        .says("no offset from this seed");
 }
 
 #[test]
@@ -160,7 +161,7 @@ fn a_key_file_is_never_replaced_and_its_folder_is_tried_first() {
     folder.write("seed", seed("private"));
     folder.write(&taken, "mine");
     let combine = format!(
-        "key combine --json --seed seed --offset {:x} --address {}",
+        "key combine --json --seed seed --foreign-seed --offset {:x} --address {}",
         hit["offset"].as_u64().unwrap(),
         text(&hit["address"])
     );
@@ -190,14 +191,88 @@ fn a_key_file_is_private_under_any_umask() {
 fn combine_takes_the_best_score_only_among_scores_of_one_mode() {
     let folder = Folder::new();
     folder.write("seed", crate::seed("private"));
-    let hunt = |mode| {
+    let search = |mode| {
         let key = crate::seed("public");
-        let hunt = format!("vanity account {SEARCH} --public-key {key} --start 1 --span 500");
-        folder.run(&format!("{hunt} --score {mode}")).exits(0).objects()
+        let flags = format!("vanity account {SEARCH} --public-key {key} --start 1 --span 500");
+        folder.run(&format!("{flags} --score {mode}")).exits(0).objects()
     };
-    let combine = || folder.run(&format!("key combine --json --seed seed --result {RESULTS}"));
-    let best = hunt("leading-zeros").pop().unwrap();
+    let combine =
+        || folder.run(&format!("key combine --json --seed seed --foreign-seed --result {RESULTS}"));
+    let best = search("leading-zeros").pop().unwrap();
+    // A stated score counts for nothing.
+    let mut lines = json_lines(&folder.read(RESULTS));
+    assert!(lines.len() > 1);
+    lines[0]["score"] = 39.into();
+    folder.write(RESULTS, String::from_iter(lines.iter().map(|line| format!("{line}\n"))));
     assert_eq!(combine().exits(0).objects()[0]["address"], best["address"]);
-    hunt("numbers");
+    search("numbers");
     combine().exits(2).says("--address");
+}
+
+#[test]
+fn a_password_that_another_wallet_would_change_is_refused() {
+    let folder = Folder::new();
+    for (password, wallet) in [("pass²", "ethers"), ("e\u{301}", "ethers"), ("hunter2 ", "cast")] {
+        folder.write("password", password);
+        for command in ["key new", "vanity account --prefix c0 --device cpu"] {
+            folder.run(&format!("{command} --password-file password")).exits(2).says(wallet);
+        }
+    }
+    assert!(!folder.join("keys").exists());
+}
+
+/// A keystore that another library wrote.
+fn foreign_keystore(folder: &Folder, key: &[u8], password: &str) {
+    let mut random = rand::thread_rng();
+    eth_keystore::encrypt_key(folder.path(), &mut random, key, password, Some("store")).unwrap();
+}
+
+#[test]
+fn a_keystore_opens_with_the_password_that_ethers_normalized() {
+    let folder = Folder::new();
+    foreign_keystore(&folder, &[7; 32], "pass2");
+    folder.write("password", "pass²");
+    let opened = folder.run("key address store --password-file password --print-key").exits(0);
+    assert!(opened.stdout.contains(&"07".repeat(32)), "{opened:?}");
+}
+
+#[test]
+fn old_keystores_of_geth_open_or_name_their_cipher() {
+    let folder = Folder::new();
+    folder.write("password", "foo");
+    let open = || folder.run("key address --json store --password-file password --print-key");
+    for length in [30, 31] {
+        foreign_keystore(&folder, &vec![7; length], "foo");
+        let key = format!("0x{:0>64}", "07".repeat(length));
+        assert_eq!(open().exits(0).objects()[0]["private_key"], key);
+    }
+    let in_cbc_mode = (folder.read("store").replace("aes-128-ctr", "aes-128-cbc"))
+        .replace("\"ciphertext\":\"", &format!("\"ciphertext\":\"{}", "00".repeat(17)))
+        .replace("\"version\":3", "\"version\":\"1\"");
+    folder.write("store", in_cbc_mode);
+    open().exits(2).says("aes-128-cbc");
+}
+
+#[test]
+fn no_error_repeats_a_private_key() {
+    let (folder, key) = (Folder::new(), seed("private"));
+    folder.write("jobs.toml", format!("[[job]]\nworkload = 'vanity'\ntarget = '{key}'\n"));
+    let commands = [
+        "key new KEY",
+        "key address FILE 0xKEY",
+        "key combine --seed s --offset 1 --address 0xKEY",
+        "key combine --seed s --offset 1 --address=KEY0",
+        "key new --password-file KEY",
+        "vanity account --prefix KEY",
+        "vanity create2 --deployer KEY",
+        "KEY",
+        "profanity2 --zeros KEY",
+        "run jobs.toml",
+    ];
+    for command in commands {
+        let ran = folder.run(&command.replace("KEY", key));
+        let shown = format!("{}{}", ran.stdout, ran.stderr);
+        assert!(ran.status != Some(0) && shown.contains("error"), "{command}: {ran:?}");
+        assert!(!shown.contains(&key[..12]) && !shown.contains(&key[52..]), "{command}: {shown}");
+    }
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod devices;
+mod key_safety;
 mod keys;
 mod profanity2;
 mod refusals;

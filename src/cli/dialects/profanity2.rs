@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use clap::{CommandFactory, Parser};
 use serde_json::Value;
 
+use crate::cli::redact::hide_keys;
 use crate::cli::{signals, terminal};
 use crate::config::{DeviceChoice, Settings};
 use crate::session::{Console, Session, Status};
 use crate::sync::IgnorePoison;
 use crate::workloads::vanity::{
-    Bits, Custody, Goal, Hunt, Keep, KeyTarget, Pattern, Score, Target,
+    Bits, Goal, KeyTarget, OutputPolicy, Pattern, Score, SearchRequest, StopRule, Target,
 };
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -156,7 +157,7 @@ pub(super) fn run(arguments: &[OsString]) -> i32 {
                 Err(error) => (format!("error: {error}\n"), 1),
             },
         };
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    let _ = std::io::stdout().write_all(hide_keys(&text).as_bytes());
     status
 }
 
@@ -174,15 +175,15 @@ fn search(flags: &Flags) -> Result<()> {
         plain_offsets: true,
     };
     let (count, only_better) = (flags.benchmark.then_some(1), matches!(goal, Goal::Score { .. }));
-    let keep = Keep { count, only_better, stop_score: None };
-    let hunt = Hunt {
+    let stop_rule = StopRule { count, only_better, stop_score: None };
+    let request = SearchRequest {
         target: Target::Keys(keys),
         goal,
-        keep,
+        stop_rule,
         start: None,
         span: None,
         time: None,
-        custody: Custody::Nothing,
+        output: OutputPolicy::ShowOnly,
     };
     // Before any driver loads, which choosing the devices may bring about.
     let stop = signals::catch()?;
@@ -193,7 +194,7 @@ fn search(flags: &Flags) -> Result<()> {
     let has_one_device = session.devices()?.len() == 1;
     session.console =
         Arc::new(Lines { terminal, began, speed_shown: Mutex::new(began), has_one_device });
-    hunt.run(&session)
+    request.run(&session)
 }
 
 /// Prints results and speed as profanity2 does.

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::ethereum::{Address, Word};
 use super::goal::{Bits, Goal};
-use super::hunt::Keep;
 use super::recipe::Recipe;
+use super::stop_rule::StopRule;
 use super::target::{Image, Target};
-use super::{cpu, hunt, known, opencl, variants};
+use super::{cpu, known, opencl, search, variants};
 use crate::registry::Variant;
 use crate::scheduler::{Appetite, Case, Engine, Job, Setup, Span, Verdict, Watch};
 use crate::store::Candidate;
@@ -33,7 +33,7 @@ pub struct Inputs {
     /// Which addresses are hits.
     pub goal: Goal,
     /// Which hits become results.
-    pub keep: Keep,
+    pub keep: StopRule,
     /// The first offset or salt.
     pub start: Word,
     /// How many of them.
@@ -199,7 +199,7 @@ impl Job for VanityJob {
     }
 
     fn sift(&self, hits: &mut Vec<Candidate>) -> Appetite {
-        hunt::sift(self, hits)
+        search::sift(self, hits)
     }
 
     fn known_answers(&self) -> Vec<Case> {

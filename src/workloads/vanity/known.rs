@@ -10,9 +10,9 @@ use ruint::aliases::U256;
 
 use super::ethereum::{Address, keccak};
 use super::goal::{Goal, Look, Pattern, Score};
-use super::hunt::Keep;
 use super::job::{Inputs, LONGEST_SPAN, VanityJob};
 use super::recipe::Recipe;
+use super::stop_rule::StopRule;
 use super::target::{Guard, KeyTarget, PublicKey, SaltTarget, Target};
 use super::vectors::{self, Sweep, Vector};
 use crate::device::DeviceKind;
@@ -24,8 +24,13 @@ const TILE: u64 = 384;
 const TILE_HITS: f64 = 12.0;
 
 fn job(target: &Target, goal: Goal, start: U256, span: u64) -> VanityJob {
-    let inputs =
-        Inputs { target: target.clone(), goal, keep: Keep::default(), start: start.into(), span };
+    let inputs = Inputs {
+        target: target.clone(),
+        goal,
+        keep: StopRule::default(),
+        start: start.into(),
+        span,
+    };
     VanityJob::new(inputs).expect("the built-in jobs are sound")
 }
 

@@ -1,14 +1,13 @@
 //! Ethereum vanity addresses: accounts, their contracts, and salts for CREATE2 and CREATE3.
 //!
 //! A [`Target`] turns a number into addresses and a [`Goal`] says which are wanted. Together with
-//! a range they make a [`VanityJob`], which holds no secret. A [`Hunt`] runs such jobs and keeps
-//! the results.
+//! a range they make a [`VanityJob`], which holds no secret. A [`SearchRequest`] runs such jobs and
+//! keeps the results.
 
 mod cpu;
 mod ethereum;
 mod flags;
 mod goal;
-mod hunt;
 mod job;
 mod keys;
 mod known;
@@ -16,6 +15,8 @@ mod opencl;
 mod recipe;
 mod results;
 mod rows;
+mod search;
+mod stop_rule;
 mod target;
 mod text;
 mod variants;
@@ -26,11 +27,12 @@ use std::sync::Arc;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
 pub use ethereum::{Address, Word};
 pub use goal::{Bits, Goal, Look, Pattern, Score};
-pub use hunt::{Custody, Hunt, Keep};
 pub use job::{Inputs, VanityJob};
 pub use keys::KeyFlags;
+pub use search::{OutputPolicy, SearchRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
+pub use stop_rule::StopRule;
 pub use target::{Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};
 
 use super::{Probe, Task, Workload};
@@ -56,9 +58,9 @@ impl Workload for Vanity {
 
     fn plan(&self, command: &str, arguments: &ArgMatches, settings: &Settings) -> Result<Task> {
         if command == NAME {
-            let hunt =
+            let request =
                 flags::Flags::from_arg_matches(arguments).refuse("bad flags")?.resolve(settings)?;
-            return Ok(Box::new(|session| hunt.run(session)));
+            return Ok(Box::new(move |session| request.run(session)));
         }
         let command = keys::KeyCommand::from_arg_matches(arguments).refuse("bad flags")?;
         Ok(Box::new(|session| command.run(session)))
@@ -79,7 +81,7 @@ impl Workload for Vanity {
     }
 
     fn conclude(&self, outcome: &Outcome, session: &Session) -> Result<()> {
-        hunt::conclude(outcome, session)
+        search::conclude(outcome, session)
     }
 
     fn selftest_cases(&self, full: bool) -> Vec<Case> {

@@ -1,10 +1,8 @@
 //! Results as they are recorded and shown.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use zeroize::Zeroizing;
 
 use super::ethereum::{Address, Word};
@@ -19,7 +17,7 @@ const FILE: &str = "vanity-results.jsonl";
 const FORMAT: u32 = 1;
 
 /// What a line of text shows after the address, if the result has it.
-const SHOWN: [&str; 14] = [
+const SHOWN: [&str; 15] = [
     "score",
     "account",
     "contract",
@@ -32,6 +30,7 @@ const SHOWN: [&str; 14] = [
     "caller",
     "chain_id",
     "public_key",
+    "encrypted",
     "key_file",
     "private_key",
 ];
@@ -48,8 +47,9 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// The result, with all that derives it; for a key of quern's own, with its file instead.
-    pub fn to_json(self, job: &VanityJob, search: &str, key_file: Option<&Path>) -> Value {
+    /// The result, with all that derives it; for a key of quern's own, with the members about
+    /// its file instead.
+    pub fn to_json(self, job: &VanityJob, search: &str, key_file: Option<Value>) -> Value {
         let (number, image) = job.number_at(self.place);
         let mode = match job.inputs.goal {
             Goal::Score { mode, .. } => Some(mode),
@@ -66,7 +66,7 @@ impl Finding {
                     .map(|key| key.address());
                 parts.push(json!({ "account": account, "nonce": keys.nonce }));
                 parts.push(match key_file {
-                    Some(path) => json!({ "key_file": path.display().to_string() }),
+                    Some(members) => members,
                     None => json!({
                         "offset": Word::from(number), "lambda_power": image.lambda_power, "negated": image.negated,
                         "public_key": keys.public_key,
@@ -86,18 +86,17 @@ impl Finding {
             }
         }
         parts.push(json!({ "search": search, "format": FORMAT }));
-        let members = parts.iter_mut().filter_map(Value::as_object_mut).flat_map(std::mem::take);
-        without_nulls(Value::Object(members.collect()))
+        join(parts)
     }
 }
 
-/// The object without the members that do not apply.
-pub fn without_nulls(mut result: Value) -> Value {
-    result
-        .as_object_mut()
-        .into_iter()
-        .for_each(|members| members.retain(|_, value| !value.is_null()));
-    result
+/// One object with the members of all these, in their order, and without those that are null.
+pub fn join(parts: impl IntoIterator<Item = Value>) -> Value {
+    let members = parts.into_iter().flat_map(|part| match part {
+        Value::Object(members) => members,
+        _ => Map::new(),
+    });
+    Value::Object(members.filter(|(_, value)| !value.is_null()).collect())
 }
 
 /// Prints a result.
@@ -111,6 +110,9 @@ pub fn show(session: &Session, result: &Value) -> Result<()> {
     {
         match &result[name] {
             Value::Null => {}
+            Value::Bool(is_encrypted) if name == "encrypted" => {
+                line.push_str(if *is_encrypted { "" } else { "  not encrypted" });
+            }
             Value::String(text) => line.extend(["  ", name, " ", text]),
             other => line.extend(["  ", name, " ", &other.to_string()]),
         }
@@ -123,41 +125,9 @@ pub fn path(session: &Session) -> PathBuf {
     session.settings.dir.join(FILE)
 }
 
-/// Adds results to the file, with one write to the disk.
-pub fn record<'a>(session: &Session, results: impl IntoIterator<Item = &'a Value>) -> Result<()> {
-    let lines: Vec<_> = results.into_iter().map(Value::to_string).collect();
-    if lines.is_empty() { Ok(()) } else { files::append_lines(&path(session), &lines) }
-}
-
-/// Records those of the findings that are new, and then shows them all.
-pub fn deliver(
-    session: &Session,
-    job: &VanityJob,
-    search: &str,
-    findings: &[Finding],
-    is_new: impl Fn(&Address) -> bool,
-) -> Result<()> {
-    let lines: Vec<_> =
-        findings.par_iter().with_min_len(256).map(|it| it.to_json(job, search, None)).collect();
-    let new = findings.iter().zip(&lines).filter(|(finding, _)| is_new(&finding.address));
-    record(session, new.map(|(_, line)| line))?;
-    lines.iter().try_for_each(|line| show(session, line))
-}
-
-/// The addresses of all recorded results.
-pub fn addresses(session: &Session) -> Result<HashSet<Address>> {
-    let mut addresses = HashSet::new();
-    for_each(session, "", |address, _| addresses.extend([address]))?;
-    Ok(addresses)
-}
-
-/// Visits the recorded results whose line holds `mark`, each with its address.
-pub fn for_each(
-    session: &Session,
-    mark: &str,
-    mut visit: impl FnMut(Address, Value),
-) -> Result<()> {
-    files::for_each_line(&path(session), |line| {
+/// Visits a file's results whose line holds `mark`, each with its address.
+pub fn for_each(path: &Path, mark: &str, mut visit: impl FnMut(Address, Value)) -> Result<()> {
+    files::for_each_line(path, |line| {
         if line.contains(mark)
             && let Ok(result) = serde_json::from_str::<Value>(line)
             && let Some(Ok(address)) = result["address"].as_str().map(str::parse)

@@ -3,7 +3,7 @@
 use clap::{Args, value_parser};
 
 use crate::workloads::vanity::goal::{Goal, Look, MOST_PATTERNS, Pattern, Score};
-use crate::workloads::vanity::hunt::Keep;
+use crate::workloads::vanity::stop_rule::StopRule;
 use crate::{Error, Result};
 
 const LOOK_FLAGS: [&str; 9] = [
@@ -58,7 +58,7 @@ pub struct GoalFlags {
     either: bool,
 
     #[arg(long, value_name = "MODE", conflicts_with_all = LOOK_FLAGS)]
-    #[arg(help = format!("Hunt for ever better scores: {}", Score::modes()))]
+    #[arg(help = format!("Search for ever better scores: {}", Score::modes()))]
     score: Option<Score>,
 
     /// Keep no score below this [default: 1]
@@ -79,7 +79,7 @@ pub struct GoalFlags {
 }
 
 impl GoalFlags {
-    pub fn resolve(&self) -> Result<(Goal, Keep)> {
+    pub fn resolve(&self) -> Result<(Goal, StopRule)> {
         let Self { count, all, stop_score, .. } = *self;
         let Some(mode) = self.score else {
             if self.min_score.or(stop_score).is_some() {
@@ -87,7 +87,7 @@ impl GoalFlags {
             }
             return Ok((
                 Goal::Look(self.look()?),
-                Keep { count: count.or((!all).then_some(1)), ..Keep::default() },
+                StopRule { count: count.or((!all).then_some(1)), ..StopRule::default() },
             ));
         };
         if all && self.min_score.is_none() {
@@ -102,7 +102,7 @@ impl GoalFlags {
         let only_better = self.min_score.is_none() || !all && count.is_none();
         Ok((
             Goal::Score { mode, least: self.min_score.unwrap_or(1) },
-            Keep { count, only_better, stop_score },
+            StopRule { count, only_better, stop_score },
         ))
     }
 

@@ -1,4 +1,4 @@
-//! `quern vanity`: from flags to a checked [`Hunt`].
+//! `quern vanity`: from flags to a checked [`SearchRequest`].
 
 mod goal;
 mod salts;
@@ -10,8 +10,8 @@ use goal::GoalFlags;
 use ruint::aliases::U256;
 use salts::SaltFlags;
 
-use super::hunt::{Custody, Hunt};
 use super::keys::KeyFlags;
+use super::search::{OutputPolicy, SearchRequest};
 use super::target::{KeyTarget, PublicKey, Target};
 use super::text;
 use crate::config::{Settings, parse_duration};
@@ -76,8 +76,8 @@ pub struct Flags {
 
 impl Flags {
     /// Checks everything, and reads the files that the flags name.
-    pub fn resolve(self, settings: &Settings) -> Result<Hunt> {
-        let (goal, keep) = self.goal.resolve()?;
+    pub fn resolve(self, settings: &Settings) -> Result<SearchRequest> {
+        let (goal, stop_rule) = self.goal.resolve()?;
         let is_salted = matches!(self.target, Kind::Create2 | Kind::Create3);
         let makes_keys = !is_salted && self.public_key.is_none();
         let is_shared = self.goal.all
@@ -126,10 +126,10 @@ impl Flags {
             }),
         };
         let start = self.start.map(|given| target.start_from(given));
-        let custody = if makes_keys { Custody::Keys(self.keys) } else { Custody::Results };
-        let hunt = Hunt { target, goal, keep, start, span: self.span, time: self.time, custody };
-        hunt.job(hunt.fresh_start()?)?;
-        Ok(hunt)
+        let output = if makes_keys { OutputPolicy::Keys(self.keys) } else { OutputPolicy::Results };
+        let (span, time) = (self.span, self.time);
+        let request = SearchRequest { target, goal, stop_rule, start, span, time, output };
+        request.check().map(|()| request)
     }
 }
 

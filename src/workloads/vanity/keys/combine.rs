@@ -1,18 +1,21 @@
 //! `quern key combine`: a seed and a search's result make a key.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use ruint::aliases::U256;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
-use super::commands::unlock;
-use super::vault::refuse_key_as_name;
-use super::{KeyFlags, Vault};
+use super::flags::KeyFlags;
+use super::key_dir::KeyDir;
+use super::key_file::{KeyFile, Role, refuse_key_as_name};
+use super::password;
+use super::seed::Seed;
 use crate::session::Session;
 use crate::store::files;
 use crate::workloads::vanity::ethereum::{Address, Word};
+use crate::workloads::vanity::goal::Score;
 use crate::workloads::vanity::target::{Image, PublicKey};
 use crate::workloads::vanity::{results, text};
 use crate::{Context, Error, Result};
@@ -20,14 +23,15 @@ use crate::{Context, Error, Result};
 /// Some hundred thousand results.
 const RESULT_FILE_LIMIT: u64 = 64 << 20;
 
-/// Which accounts were made from which seeds. It holds nothing but addresses.
-const USES_FILE: &str = "vanity-combined.jsonl";
-
 #[derive(Args)]
 pub struct Combine {
-    /// The seed: a key file of quern's, a keystore, or a file of 64 hex digits
+    /// The seed's file, from `quern key new`
     #[arg(long, value_name = "FILE")]
     seed: PathBuf,
+
+    /// The seed is another key file, keystore or file of 64 hex digits, and guards no funds
+    #[arg(long)]
+    foreign_seed: bool,
 
     /// The search's vanity-results.jsonl, or one line of it
     #[arg(long, value_name = "FILE", required_unless_present = "offset")]
@@ -58,9 +62,9 @@ pub struct Combine {
     keys: KeyFlags,
 }
 
-/// What a search says of one address.
+/// What a result says of one address. None of it is trusted.
 #[derive(Deserialize)]
-struct Claim {
+struct ResultLine {
     address: Address,
     offset: Option<Word>,
     #[serde(default)]
@@ -68,25 +72,33 @@ struct Claim {
     #[serde(default)]
     negated: bool,
     nonce: Option<u64>,
-    score: Option<u32>,
     score_mode: Option<String>,
     public_key: Option<PublicKey>,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
-struct SeedUse {
-    format: u32,
-    seed: Address,
-    account: Address,
+impl ResultLine {
+    /// The score of its address, whatever score the line states.
+    fn score(&self) -> Option<u32> {
+        Some(self.score_mode.as_ref()?.parse::<Score>().ok()?.of(self.address))
+    }
 }
 
 impl Combine {
     pub fn run(self, session: &Session) -> Result<()> {
-        let (seed, seed_password) =
-            unlock(session, &self.seed, self.keys.password_file.as_deref())?;
-        let Claim { address, offset, lambda_power, negated, nonce, .. } =
-            self.claim(seed.public_key())?;
-        let key = seed.moved(offset.unwrap_or_default().number(), Image { lambda_power, negated });
+        let (file, seed_password) =
+            KeyFile::open(session, &self.seed, self.keys.password_file.as_deref())?;
+        let mut seed = Seed::new(self.seed.clone(), file, seed_password.clone());
+        if !seed.is_querns() && !self.foreign_seed {
+            return Err(Error::bad_input(format_args!(
+                "{} is no seed from `quern key new`. The new key and its offset would give it \
+                 away, so never use a wallet as a seed; if it guards nothing, add --foreign-seed",
+                self.seed.display()
+            )));
+        }
+        let ResultLine { address, offset, lambda_power, negated, nonce, .. } =
+            self.result_line(seed.key().public_key())?;
+        let image = Image { lambda_power, negated };
+        let key = seed.key().moved(offset.unwrap_or_default().number(), image);
         let key =
             key.ok_or(Error::bad_input("this offset cancels the seed, so there is no key"))?;
         let account = key.address();
@@ -97,17 +109,25 @@ impl Combine {
             )));
         }
         // An encrypted seed never gives an unencrypted key.
-        let vault = match seed_password {
-            Some(password) => Vault::open(session, Some(password))?,
-            None => self.keys.open_vault(session)?,
+        let password = match seed_password {
+            Some(password) => {
+                if let Err(flaw) = password::check_new(&password) {
+                    log::warn!("the key keeps the seed's password, though {flaw}");
+                }
+                Some(password)
+            }
+            None => self.keys.new_password(session)?,
         };
-        note_use(&session.settings.dir, SeedUse { format: 1, seed: seed.address(), account })?;
-        let key_file = vault.store(&key, "")?.display().to_string();
-        let result = json!({ "address": address, "account": nonce.map(|_| account), "nonce": nonce, "key_file": key_file });
-        self.keys.show(session, results::without_nulls(result), &key)
+        let key_dir = KeyDir::open(session, password)?;
+        seed.use_for(account, &key_dir, session)?;
+        let file = KeyFile { key, role: nonce.map_or(Role::Account, Role::Contract) };
+        let public =
+            json!({ "address": address, "account": nonce.map(|_| account), "nonce": nonce });
+        let result = results::join([public, key_dir.describe(&key_dir.store(&file)?)]);
+        self.keys.show(session, result, &file.key)
     }
 
-    fn claim(&self, seed: PublicKey) -> Result<Claim> {
+    fn result_line(&self, seed: PublicKey) -> Result<ResultLine> {
         let Self { lambda_power, negated, nonce, .. } = *self;
         match (&self.result, self.address) {
             (Some(path), wanted) => {
@@ -118,13 +138,12 @@ impl Combine {
             (None, address) => {
                 let (address, offset) =
                     (address.expect("--offset requires it"), self.offset.map(Word::from));
-                Ok(Claim {
+                Ok(ResultLine {
                     address,
                     offset,
                     lambda_power,
                     negated,
                     nonce,
-                    score: None,
                     score_mode: None,
                     public_key: None,
                 })
@@ -133,60 +152,44 @@ impl Combine {
     }
 }
 
-/// The one result of this seed in a file, or of a scored hunt the best.
-fn choose(text: &str, seed: PublicKey, wanted: Option<Address>) -> Result<Claim> {
+/// The one result of this seed in a file, or of a scored search the best.
+fn choose(text: &str, seed: PublicKey, wanted: Option<Address>) -> Result<ResultLine> {
     // The parser's message would quote the start of a seed that was named by mistake.
     if !text.trim_start().starts_with('{') {
         return Err(Error::bad_input(
             "it does not begin with a result; each is a JSON object, as in vanity-results.jsonl",
         ));
     }
-    let mut claims = Vec::new();
-    for claim in serde_json::Deserializer::from_str(text).into_iter::<Claim>() {
-        match claim {
+    let mut lines = Vec::new();
+    for line in serde_json::Deserializer::from_str(text).into_iter::<ResultLine>() {
+        match line {
             // A running search may be in the middle of its last line.
-            Err(cause) if cause.is_eof() && !claims.is_empty() => break,
+            Err(cause) if cause.is_eof() && !lines.is_empty() => break,
             Err(cause) => return Err(cause).refuse("it is no result of quern's"),
-            Ok(claim) => claims.push(claim),
+            Ok(line) => lines.push(line),
         }
     }
-    claims.retain(|claim| {
-        claim.offset.is_some()
-            && claim.lambda_power < 3
-            && claim.public_key.is_none_or(|key| key == seed)
+    lines.retain(|line| {
+        line.offset.is_some()
+            && line.lambda_power < 3
+            && line.public_key.is_none_or(|key| key == seed)
     });
-    claims.retain(|claim| wanted.is_none_or(|address| address == claim.address));
+    lines.retain(|line| wanted.is_none_or(|address| address == line.address));
     // Scores of different modes cannot be compared.
-    if claims.iter().all(|claim| claim.score.is_some() && claim.score_mode == claims[0].score_mode)
-    {
-        let best = claims.iter().filter_map(|claim| claim.score).max();
-        claims.retain(|claim| claim.score == best);
+    if lines.iter().all(|line| line.score().is_some() && line.score_mode == lines[0].score_mode) {
+        let best = lines.iter().filter_map(ResultLine::score).max();
+        lines.retain(|line| line.score() == best);
     }
     let which = wanted.map(|address| format!(" for {address}")).unwrap_or_default();
-    let last = claims
+    let last = lines
         .pop()
         .ok_or("search with the seed's own public key")
         .refuse(format_args!("it has no offset from this seed{which}"))?;
-    match claims.iter().find(|claim| claim.address != last.address) {
+    match lines.iter().find(|line| line.address != last.address) {
         Some(other) => Err(Error::bad_input(format_args!(
             "it has several results from this seed, such as {} and {}; choose one with --address",
             other.address, last.address
         ))),
         None => Ok(last),
     }
-}
-
-fn note_use(dir: &Path, new: SeedUse) -> Result<()> {
-    let (path, mut earlier) = (dir.join(USES_FILE), Vec::<SeedUse>::new());
-    files::for_each_line(&path, |line| earlier.extend(serde_json::from_str(line)))?;
-    if let Some(other) =
-        earlier.iter().find(|old| old.seed == new.seed && old.account != new.account)
-    {
-        log::warn!(
-            "this seed has already given {}. The two keys are related: whoever has one and the offsets \
-             has both. Keep only one, and make a new seed for each address",
-            other.account
-        );
-    }
-    if earlier.contains(&new) { Ok(()) } else { files::append_line(&path, &json!(new).to_string()) }
 }

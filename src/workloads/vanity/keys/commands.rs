@@ -1,13 +1,15 @@
 //! `quern key`: the owner's side of a search on someone else's machine.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, Parser};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::combine::Combine;
-use super::vault::{Password, read_key, read_password};
-use super::{KeyFlags, PrivateKey, SEED_PREFIX};
+use super::flags::KeyFlags;
+use super::key_dir::KeyDir;
+use super::key_file::{KeyFile, Role};
+use super::seed::Seed;
 use crate::session::Session;
 use crate::workloads::vanity::results;
 use crate::workloads::vanity::target::PublicKey;
@@ -66,12 +68,12 @@ impl KeyCommand {
     pub fn run(self, session: &Session) -> Result<()> {
         match self {
             Self::New(flags) => {
-                let seed = PrivateKey::draw()?;
-                let key_file =
-                    flags.open_vault(session)?.store(&seed, SEED_PREFIX)?.display().to_string();
+                let key_dir = KeyDir::open(session, flags.new_password(session)?)?;
+                let seed = Seed::create(&key_dir)?;
                 log::info!("search with this --public-key; the seed's file stays with you");
-                let result = json!({ "address": seed.address(), "public_key": seed.public_key(), "key_file": key_file });
-                flags.show(session, result, &seed)
+                let key = seed.key();
+                let public = json!({ "address": key.address(), "public_key": key.public_key() });
+                flags.show(session, results::join([public, key_dir.describe(&seed.path)]), key)
             }
             Self::Combine(combine) => combine.run(session),
             Self::Address(show) => show.run(session),
@@ -81,37 +83,26 @@ impl KeyCommand {
 
 impl ShowAddress {
     fn run(self, session: &Session) -> Result<()> {
-        let describe = |public_key: PublicKey| {
-            let (address, nonce) = (public_key.address(), self.nonce);
-            let contract = nonce.map(|nonce| address.create(nonce));
-            results::without_nulls(
-                json!({ "address": address, "public_key": public_key, "contract": contract, "nonce": nonce }),
-            )
-        };
         let Some(path) = self.file.as_ref().or(self.seed.as_ref()) else {
             let public_key =
                 self.public_key.as_deref().unwrap_or_default().parse().refuse("--public-key")?;
-            return results::show(session, &describe(public_key));
+            return results::show(session, &self.describe(public_key, Role::Account));
         };
-        let (key, _) = unlock(session, path, self.password_file.as_deref())?;
-        KeyFlags { print_key: self.print_key, ..KeyFlags::default() }.show(
-            session,
-            describe(key.public_key()),
-            &key,
-        )
+        let (file, _) = KeyFile::open(session, path, self.password_file.as_deref())?;
+        let flags = KeyFlags { print_key: self.print_key, ..KeyFlags::default() };
+        flags.show(session, self.describe(file.key.public_key(), file.role), &file.key)
     }
-}
 
-/// The key in a file, and its password if it is a keystore.
-pub(super) fn unlock(
-    session: &Session,
-    path: &Path,
-    password_file: Option<&Path>,
-) -> Result<(PrivateKey, Option<Password>)> {
-    let mut used = None;
-    let key = read_key(path, || {
-        let ask = || session.console.ask_secret(&format!("Password for {}: ", path.display()));
-        Ok(used.insert(password_file.map_or_else(ask, read_password)?).clone())
-    })?;
-    Ok((key, used))
+    fn describe(&self, public_key: PublicKey, role: Role) -> Value {
+        let nonce = match role {
+            Role::Contract(nonce) => self.nonce.or(Some(nonce)),
+            _ => self.nonce,
+        };
+        let address = public_key.address();
+        let contract = nonce.map(|nonce| address.create(nonce));
+        results::join([
+            json!({ "address": address, "contract": contract, "nonce": nonce }),
+            json!({ "public_key": public_key }),
+        ])
+    }
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
-use super::PrivateKey;
+use super::password::{self, Password};
+use super::secret::PrivateKey;
 use crate::workloads::vanity::ethereum::{keccak, random_bytes};
 use crate::{Context, Error, Result};
 
@@ -14,6 +15,9 @@ const CIPHER: &str = "aes-128-ctr";
 /// The standard's cost, which geth uses too: 256 MiB and about a second.
 const SCRYPT_N: u64 = 1 << 18;
 const SCRYPT_R: u32 = 8;
+
+/// scrypt takes n r times this many bytes.
+const SCRYPT_BLOCK: usize = 128;
 
 /// Limits on a file that is read, some times what any wallet asks: scrypt's n r and n r p, which
 /// are 1 GiB and 16 times the standard's time, and PBKDF2's rounds.
@@ -26,8 +30,9 @@ const MOST_ROUNDS: u32 = 1 << 25;
 pub struct Crypto {
     cipher: String,
     cipherparams: CipherParameters,
+    /// Early versions of geth left out a key's leading zero bytes.
     #[serde(with = "hex")]
-    ciphertext: [u8; 32],
+    ciphertext: Vec<u8>,
     #[serde(flatten)]
     kdf: Kdf,
     #[serde(with = "hex")]
@@ -76,6 +81,7 @@ impl Kdf {
                         "its scrypt cost is past the limit of 1 GiB and n r p = 2^25",
                     ));
                 }
+                check_memory(blocks as usize * SCRYPT_BLOCK)?;
                 let parameters =
                     scrypt::Params::new(n.ilog2() as u8, r, p).refuse("its scrypt cost")?;
                 scrypt::scrypt(password, salt, &parameters, output).context("scrypt failed")?;
@@ -105,40 +111,76 @@ impl Derived {
     }
 }
 
-/// A whole keystore for a key.
-pub fn seal(key: &PrivateKey, password: &str) -> Result<Value> {
-    let kdf = Kdf::Scrypt {
-        dklen: 32,
-        n: SCRYPT_N,
-        r: SCRYPT_R,
-        p: 1,
-        salt: random_bytes::<32>()?.into(),
-    };
-    let (derived, iv) = (kdf.derive(password)?, random_bytes()?);
-    let mut bytes = key.bytes();
-    derived.apply_cipher(&iv, &mut bytes);
-    let (cipherparams, ciphertext, mac) =
-        (CipherParameters { iv }, (*bytes).into(), derived.mac(&bytes));
-    Ok(json!({
-        "version": 3,
-        "id": uuid::Builder::from_random_bytes(random_bytes()?).into_uuid().to_string(),
-        "address": hex::encode(key.address().0),
-        "crypto": Crypto { cipher: CIPHER.into(), cipherparams, ciphertext, kdf, mac },
-    }))
+/// Fails with a message where scrypt's own allocation would abort the process.
+fn check_memory(bytes: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    let reserved = trial.try_reserve_exact(bytes);
+    // An allocation that nothing uses may be optimised away.
+    std::hint::black_box(&trial);
+    reserved.context(format_args!("a keystore needs {} MiB of free memory", bytes >> 20))
+}
+
+/// Encrypts one key. All that is slow or can fail is done when it is made, so that can be before
+/// the search for the key.
+pub struct Encryptor {
+    kdf: Kdf,
+    derived: Derived,
+    iv: [u8; 16],
+    id: [u8; 16],
+}
+
+impl Encryptor {
+    /// Derives the cipher's key from the password and a new salt.
+    pub fn new(password: &str) -> Result<Self> {
+        let salt = random_bytes::<32>()?.into();
+        let kdf = Kdf::Scrypt { dklen: 32, n: SCRYPT_N, r: SCRYPT_R, p: 1, salt };
+        Ok(Self { derived: kdf.derive(password)?, kdf, iv: random_bytes()?, id: random_bytes()? })
+    }
+
+    /// The `id` and `crypto` members of the key's keystore.
+    pub fn encrypt(self, key: &PrivateKey) -> Value {
+        let Self { kdf, derived, iv, id } = self;
+        let mut bytes = key.bytes();
+        derived.apply_cipher(&iv, &mut bytes);
+        let (cipherparams, ciphertext, mac) =
+            (CipherParameters { iv }, bytes.to_vec(), derived.mac(&bytes));
+        json!({
+            "id": uuid::Builder::from_random_bytes(id).into_uuid().to_string(),
+            "crypto": Crypto { cipher: CIPHER.into(), cipherparams, ciphertext, kdf, mac },
+        })
+    }
 }
 
 impl Crypto {
-    /// The key inside.
-    pub fn open(&self, password: &str) -> Result<PrivateKey> {
-        if self.cipher != CIPHER {
-            return Err(Error::bad_input(format_args!("its cipher is not {CIPHER}")));
+    /// Reads the member, or says what about it quern cannot handle. It holds no secret.
+    pub fn parse(member: &Value) -> Result<Self> {
+        if member["cipher"].is_string() && member["cipher"] != CIPHER {
+            return Err(Error::bad_input(format_args!(
+                "its cipher is {}, and quern reads only {CIPHER}; `geth account update` converts it",
+                member["cipher"]
+            )));
         }
-        let derived = self.kdf.derive(password)?;
-        if derived.mac(&self.ciphertext) != self.mac {
-            return Err(Error::bad_input("the password is wrong, or the keystore is damaged"));
+        Self::deserialize(member).refuse("it is no keystore v3")
+    }
+
+    /// The key inside, and the password that fitted: the one given, or its normalized form.
+    pub fn decrypt(&self, given: Password) -> Result<(PrivateKey, Password)> {
+        let normalized = Some(password::normalized(&given)).filter(|it| *it != given);
+        for password in [given].into_iter().chain(normalized) {
+            let derived = self.kdf.derive(&password)?;
+            if derived.mac(&self.ciphertext) == self.mac {
+                let key = self.key(&derived).ok_or(Error::bad_input("it holds no valid key"))?;
+                return Ok((key, password));
+            }
         }
-        let mut bytes = Zeroizing::new(self.ciphertext);
-        derived.apply_cipher(&self.cipherparams.iv, &mut *bytes);
-        PrivateKey::from_bytes(&bytes).ok_or(Error::bad_input("it holds no valid key"))
+        Err(Error::bad_input("the password is wrong, or the keystore is damaged"))
+    }
+
+    fn key(&self, derived: &Derived) -> Option<PrivateKey> {
+        let mut bytes = Zeroizing::new([0; 32]);
+        let stored = &mut bytes[32usize.checked_sub(self.ciphertext.len())?..];
+        stored.copy_from_slice(&self.ciphertext);
+        derived.apply_cipher(&self.cipherparams.iv, stored);
+        PrivateKey::from_bytes(&bytes)
     }
 }

@@ -10,6 +10,7 @@ use crate::workloads::vanity::target::{Image, PublicKey, scalar};
 use crate::workloads::vanity::text;
 
 /// A key of secp256k1.
+#[derive(Clone)]
 pub struct PrivateKey(SecretKey);
 
 impl PrivateKey {
@@ -26,6 +27,7 @@ impl PrivateKey {
 
     /// `None` for zero, and from the order of the curve up.
     pub fn from_bytes(bytes: &[u8; 32]) -> Option<Self> {
+        forbid_core_dumps();
         SecretKey::from_slice(bytes).ok().map(Self)
     }
 
@@ -67,5 +69,14 @@ impl PrivateKey {
         let sum = Zeroizing::new(**seed + scalar(offset));
         let key = Zeroizing::new(*sum * image.factor());
         SecretKey::from_bytes(&Zeroizing::new(key.to_bytes())).ok().map(Self)
+    }
+}
+
+/// A crash, in a driver for one, would otherwise write the process's keys to the disk.
+fn forbid_core_dumps() {
+    #[cfg(unix)]
+    // SAFETY: the call only reads its argument. Lowering a limit cannot fail.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
     }
 }

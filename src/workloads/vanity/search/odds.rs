@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration};
 
-use super::Keep;
+use super::result_set::ResultSet;
 use crate::session::Status;
 use crate::workloads::vanity::goal::Goal;
+use crate::workloads::vanity::stop_rule::StopRule;
 
 const YEAR: f64 = 365.25 * 86_400.0;
 
@@ -15,13 +16,13 @@ const YEAR: f64 = 365.25 * 86_400.0;
 const FAST_RATE: f64 = 5e9;
 
 /// States the odds of the hit that would end the search, or else of its first.
-pub fn announce(goal: &Goal, keep: Keep, size: f64) {
-    let bar = keep.stop_score.unwrap_or(0);
+pub fn announce(goal: &Goal, rule: StopRule, size: f64) {
+    let bar = rule.stop_score.unwrap_or(0);
     let chance = goal.chance(bar);
     let what = match goal {
         Goal::Look(_) => "matches".into(),
         Goal::Score { least, .. }
-            if keep.only_better && keep.stop_score.is_none() && *least <= 1 =>
+            if rule.only_better && rule.stop_score.is_none() && *least <= 1 =>
         {
             let bar = (1..).find(|&bar| goal.chance(bar + 1) * FAST_RATE < 1.0).unwrap_or(1);
             return log::info!(
@@ -47,13 +48,42 @@ pub fn announce(goal: &Goal, keep: Keep, size: f64) {
     }
 }
 
-/// The chance so far of the next result, after `tried` addresses without one, and its median time.
-pub fn remark(chance: f64, tried: f64, status: &Status) -> String {
-    let mut remark = format!("{:.1}% chance so far", percent_within(tried, chance));
-    if status.rate > 0.0 {
-        remark += &format!(", median time {}", time(LN_2 / chance / status.rate));
+/// The odds of a running job's next result.
+pub struct NextResult {
+    /// The chance of one address.
+    chance: f64,
+    /// The results so far, and the job's count of addresses when the last came.
+    found: u64,
+    since: f64,
+}
+
+impl NextResult {
+    /// For a job of which earlier runs have tried `tried_before` addresses.
+    pub fn new(goal: &Goal, results: &ResultSet, tried_before: f64) -> Self {
+        let since = if results.found == 0 { -tried_before } else { 0.0 };
+        Self { chance: goal.chance(results.bar()), found: results.found, since }
     }
-    remark
+
+    /// What there is so far, the chance that the next result had come by now, and its median time.
+    pub fn remark(&mut self, goal: &Goal, results: &ResultSet, status: &Status) -> String {
+        let (found, bar) = (results.found, results.bar());
+        if found != self.found {
+            // Only a bar changes the chance, which is slow to find for many alternatives.
+            self.chance = if bar > 0 { goal.chance(bar) } else { self.chance };
+            (self.found, self.since) = (found, status.tried);
+        }
+        let mut remark = match (found, bar) {
+            (0, _) => String::new(),
+            (_, 0) => format!("{found} found; for the next: "),
+            _ => format!("best score {}; for a better one: ", bar - 1),
+        };
+        let percent = percent_within(status.tried - self.since, self.chance);
+        remark += &format!("{percent:.1}% chance so far");
+        if status.rate > 0.0 {
+            remark += &format!(", median time {}", time(LN_2 / self.chance / status.rate));
+        }
+        remark
+    }
 }
 
 /// An address count or a rate, exact while it is short.

@@ -1,22 +1,21 @@
-//! What lets the same command take up an unfinished search: its random start, and the id that its
-//! results carry. The results file then says what it has found.
+//! What lets the same command take up an unfinished search.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ruint::aliases::U256;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::store::{JobKey, files};
+use crate::store::files;
 use crate::workloads::vanity::ethereum::{Address, Word, random_bytes};
 use crate::{Error, Result};
 
 const FORMAT: u64 = 1;
 const SIZE_LIMIT: u64 = 4096;
 
-/// The contents of a `.search` file.
+/// What quern chose when a search began: the contents of its `.search` file.
 #[derive(Serialize, Deserialize)]
-pub struct Bookmark {
+pub struct ResumeState {
     format: u64,
     /// Names this search among the results.
     pub search: String,
@@ -27,20 +26,11 @@ pub struct Bookmark {
     pub seed: Option<Address>,
 }
 
-impl Bookmark {
-    /// Where the bookmark of a request lies.
-    pub fn path(request: &JobKey, dir: &Path) -> PathBuf {
-        request.path(dir).with_extension("search")
-    }
-
+impl ResumeState {
     /// That of a search that begins now.
     pub fn new(start: U256) -> Result<Self> {
-        Ok(Self {
-            format: FORMAT,
-            search: hex::encode(random_bytes::<8>()?),
-            start: start.into(),
-            seed: None,
-        })
+        let search = hex::encode(random_bytes::<8>()?);
+        Ok(Self { format: FORMAT, search, start: start.into(), seed: None })
     }
 
     /// `None` if the file is missing, or damaged, which draws a warning.
