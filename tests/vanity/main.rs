@@ -3,6 +3,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod devices;
+#[cfg(unix)]
+mod evm;
+mod factories;
+mod init_code;
 mod key_safety;
 mod keys;
 mod profanity2;

@@ -37,7 +37,6 @@ fn bad_input_is_refused_at_once_with_its_cause() {
         (format!("{salts} --prefix a --chain-id 1"), "add --createx"),
         (format!("vanity create2 --prefix a --deployer {factory}"), "needs --init-code"),
         ("vanity create2 --prefix a --createx --init-code 0x6080".into(), "name of a file"),
-        (format!("vanity create3 --prefix a --deployer {factory}"), "--unguarded"),
         ("vanity create3 --prefix a --createx --chain-id 1".into(), "--unguarded"),
         (
             format!(

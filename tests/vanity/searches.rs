@@ -175,28 +175,3 @@ fn a_random_salt_begins_with_its_caller_and_guard() {
     let salts = [(); 2].map(|()| salt_of(&plain, "only where the factory checks it"));
     assert!(salts[0].starts_with(&caller) && salts[0] != salts[1]);
 }
-
-#[test]
-fn init_code_is_read_as_people_save_it() {
-    let example = &VECTORS["create2"][0];
-    let (folder, deployer) = (Folder::new(), text(&example["deployer"]));
-    let search = format!(
-        "vanity create2 --json --device cpu --deployer {deployer} --init-code code --bits 0=0 --start 0 --span 1"
-    );
-    for saved in
-        [&b"00"[..], b"0x00\r\n", b"\xEF\xBB\xBF \"0x00\"\n\n", b"\xFF\xFE0\x000\x00\r\0\n\0"]
-    {
-        folder.write("code", saved);
-        assert_eq!(folder.run(&search).exits(0).objects()[0]["address"], example["address"]);
-    }
-    for (saved, cause) in [
-        ("\n", "empty"),
-        ("0x0", "odd"),
-        ("60__$ab$__", "library"),
-        ("{\"abi\": []}", "JSON"),
-        ("0g", "hex digit"),
-    ] {
-        folder.write("code", saved);
-        folder.run(&search).exits(2).says(cause);
-    }
-}

@@ -18,6 +18,10 @@ pub struct Word(pub [u8; 32]);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub [u8; 20]);
 
+/// Code or calldata, written as `0x` and hex digits. Blanks between the digits are read past.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bytes(pub Vec<u8>);
+
 /// Keccak-256 of the parts, one after another.
 pub fn keccak(parts: &[&[u8]]) -> Word {
     let hasher = parts.iter().fold(Keccak256::new(), |hasher, part| hasher.chain_update(part));
@@ -64,7 +68,33 @@ impl Display for Word {
 
 stored_as_text!(Word);
 
+impl FromStr for Bytes {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let digits: String = text::bare(text).split_whitespace().collect();
+        digits.chars().try_for_each(|it| text::digit(it).map(drop))?;
+        hex::decode(digits).map(Self).map_err(|_| "it has an odd number of hex digits".into())
+    }
+}
+
+impl Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "0x{}", hex::encode(&self.0))
+    }
+}
+
+stored_as_text!(Bytes);
+
 impl Address {
+    /// The address that stands for none.
+    pub const ZERO: Self = Self([0; 20]);
+
+    /// The address whose bytes are this big-endian number.
+    pub const fn from_number(number: U160) -> Self {
+        Self(number.to_be_bytes())
+    }
+
     /// The last 20 bytes of the hash of the parts.
     pub fn of(parts: &[&[u8]]) -> Self {
         Self(*keccak(parts).0.last_chunk().expect("a hash has 32 bytes"))

@@ -160,8 +160,8 @@ fn typical_targets() -> [Target; 5] {
     let create3 = SaltTarget {
         init_code_hash: None,
         caller: Some(Address::of(&[b"caller"])),
-        guard: Guard::HashedCaller,
-        ..create2
+        guard: Guard::PackedCaller,
+        ..create2.clone()
     };
     let (plain, contract) =
         (KeyTarget { plain_offsets: true, ..keys }, KeyTarget { nonce: Some(0), ..keys });

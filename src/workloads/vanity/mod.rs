@@ -4,10 +4,12 @@
 //! a range they make a [`VanityJob`], which holds no secret. A [`SearchRequest`] runs such jobs and
 //! keeps the results.
 
+mod abi;
 mod cpu;
 mod ethereum;
 mod flags;
 mod goal;
+mod init_code;
 mod job;
 mod keys;
 mod known;
@@ -25,7 +27,7 @@ mod vectors;
 use std::sync::Arc;
 
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
-pub use ethereum::{Address, Word};
+pub use ethereum::{Address, Bytes, Word};
 pub use goal::{Bits, Goal, Look, Pattern, Score};
 pub use job::{Inputs, VanityJob};
 pub use keys::KeyFlags;
@@ -33,6 +35,7 @@ pub use search::{OutputPolicy, SearchRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 pub use stop_rule::StopRule;
+pub use target::safe::Safe;
 pub use target::{Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};
 
 use super::{Probe, Task, Workload};

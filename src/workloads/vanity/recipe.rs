@@ -54,9 +54,9 @@ impl Recipe {
                 let message =
                     [&[0xff][..], &salts.deployer.0, &[0; 32], &salts.created_code_hash().0];
                 let create2 = Block::new(&message.concat(), 21);
-                let guard = salts
-                    .guard_bytes()
-                    .map(|bytes| Block::new(&[&bytes[..], &[0; 32]].concat(), bytes.len()));
+                let guard = salts.around_salt().map(|[before, after]| {
+                    Block::new(&[&before[..], &[0; 32], &after].concat(), before.len())
+                });
                 Self {
                     salted: guard.or(Some(create2)),
                     create2: guard.and(Some(create2)),

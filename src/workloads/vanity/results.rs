@@ -6,9 +6,8 @@ use serde_json::{Map, Value, json};
 use zeroize::Zeroizing;
 
 use super::ethereum::{Address, Word};
-use super::goal::Goal;
-use super::job::VanityJob;
-use super::target::{Guard, Target};
+use super::job::{Inputs, VanityJob};
+use super::target::Target;
 use crate::Result;
 use crate::session::Session;
 use crate::store::files;
@@ -17,8 +16,9 @@ const FILE: &str = "vanity-results.jsonl";
 const FORMAT: u32 = 1;
 
 /// What a line of text shows after the address, if the result has it.
-const SHOWN: [&str; 15] = [
+const SHOWN: [&str; 22] = [
     "score",
+    "word",
     "account",
     "contract",
     "nonce",
@@ -27,8 +27,14 @@ const SHOWN: [&str; 15] = [
     "negated",
     "salt",
     "guarded_salt",
+    "salt_nonce",
+    "factory",
+    "singleton",
     "caller",
     "chain_id",
+    "init_code_hash",
+    "initializer",
+    "calldata",
     "public_key",
     "encrypted",
     "key_file",
@@ -51,39 +57,20 @@ impl Finding {
     /// its file instead.
     pub fn to_json(self, job: &VanityJob, search: &str, key_file: Option<Value>) -> Value {
         let (number, image) = job.number_at(self.place);
-        let mode = match job.inputs.goal {
-            Goal::Score { mode, .. } => Some(mode),
-            Goal::Look(_) => None,
-        };
-        let mut parts = vec![json!({
-            "address": self.address, "score": self.score, "score_mode": mode, "target": job.inputs.target.name(),
-        })];
-        match &job.inputs.target {
-            Target::Keys(keys) => {
-                let account = keys
-                    .nonce
-                    .and_then(|_| keys.public_key.moved(number, image))
-                    .map(|key| key.address());
-                parts.push(json!({ "account": account, "nonce": keys.nonce }));
-                parts.push(match key_file {
-                    Some(members) => members,
-                    None => json!({
-                        "offset": Word::from(number), "lambda_power": image.lambda_power, "negated": image.negated,
-                        "public_key": keys.public_key,
-                    }),
-                });
-            }
-            Target::Salts(salts) => {
-                parts.push(json!({
-                    "salt": Word::from(number), "guarded_salt": salts.guarded(number.into()), "deployer": salts.deployer,
-                    "init_code_hash": salts.init_code_hash, "caller": salts.caller,
-                }));
-                parts.push(match salts.guard {
-                    Guard::None => json!({}),
-                    Guard::HashedCaller => json!({ "hash_caller": true }),
-                    Guard::CreateX { chain_id } => json!({ "createx": true, "chain_id": chain_id }),
-                });
-            }
+        let Inputs { target, goal, .. } = &job.inputs;
+        let mut parts = vec![
+            json!({ "address": self.address }),
+            goal.describe(self.address),
+            json!({ "target": target.name() }),
+            target.describe(number, image),
+        ];
+        if let Target::Keys(keys) = target {
+            parts.push(key_file.unwrap_or_else(|| {
+                json!({
+                    "offset": Word::from(number), "lambda_power": image.lambda_power, "negated": image.negated,
+                    "public_key": keys.public_key,
+                })
+            }));
         }
         parts.push(json!({ "search": search, "format": FORMAT }));
         join(parts)

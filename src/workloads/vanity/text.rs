@@ -36,6 +36,19 @@ pub fn number(text: &str) -> Result<U256, String> {
     in_radix(text.trim(), 10).ok_or("give a decimal number below 2^256, or hex after 0x".into())
 }
 
+/// The same, below 2^64.
+pub fn short_number(text: &str) -> Result<u64, String> {
+    let number = number(text).ok().and_then(|number| number.try_into().ok());
+    number.ok_or("give a whole number below 2^64, in decimal or after 0x".into())
+}
+
+/// Whether a number that is meant as hex has another value if it is read as decimal or as binary.
+pub fn is_ambiguous(text: &str) -> bool {
+    let text = text.trim();
+    in_radix(text, 10).is_some_and(|number| number >= U256::from(10))
+        || text.strip_prefix("0b").is_some_and(|digits| in_radix(digits, 2).is_some())
+}
+
 fn in_radix(digits: &str, radix: u32) -> Option<U256> {
     let is_plain = !digits.is_empty() && digits.chars().all(|it| it.is_digit(radix));
     U256::from_str_radix(digits, radix.into()).ok().filter(|_| is_plain)

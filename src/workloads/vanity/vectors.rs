@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::ethereum::{Address, Word};
-use super::target::{CREATEX, Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};
+use super::target::factories::CREATEX;
+use super::target::{Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};
 
 /// The whole file.
 pub static VECTORS: LazyLock<Value> = LazyLock::new(|| {
@@ -74,7 +75,7 @@ fn vector(
 
 fn factory(row: &Value) -> Target {
     let caller: Option<Address> = read(&row["caller"]);
-    let guard = if caller.is_some() { Guard::HashedCaller } else { Guard::None };
+    let guard = if caller.is_some() { Guard::PackedCaller } else { Guard::None };
     Target::Salts(SaltTarget {
         deployer: read(&row["deployer"]),
         init_code_hash: read(&row["init_code_hash"]),
@@ -124,6 +125,10 @@ pub fn singles() -> Vec<Vector> {
     {
         all.extend(vector(name, factory(row), number(&row["salt"]), row, "address"));
     }
+    for (name, row) in rows("factories", &VECTORS["factories"]) {
+        let target = Target::Salts(read(&row["target"]));
+        all.extend(vector(name, target, number(&row["salt"]), row, "address"));
+    }
     let createx = &VECTORS["createx"];
     for (name, row) in rows("createx", &createx["cases"]) {
         let (salt, sender): (Word, Address) = (read(&row["salt"]), read(&createx["sender"]));
@@ -133,8 +138,12 @@ pub fn singles() -> Vec<Vector> {
         for (kind, init_code_hash) in
             [("create2", read(&createx["init_code_hash"])), ("create3", None)]
         {
-            let target =
-                Target::Salts(SaltTarget { deployer: CREATEX, init_code_hash, caller, guard });
+            let target = Target::Salts(SaltTarget {
+                deployer: CREATEX,
+                init_code_hash,
+                caller,
+                guard: guard.clone(),
+            });
             all.extend(vector(format!("{name}.{kind}"), target, salt.number(), row, kind));
         }
     }
@@ -164,6 +173,7 @@ mod tests {
     use super::*;
     use crate::workloads::vanity::ethereum::keccak;
     use crate::workloads::vanity::keys::PrivateKey;
+    use crate::workloads::vanity::target::factories::FACTORIES;
 
     fn key(value: &Value) -> Option<PrivateKey> {
         PrivateKey::from_hex(value.as_str()?).ok()
@@ -173,10 +183,19 @@ mod tests {
     fn the_reference_gives_every_address() {
         let vectors: Vec<_> =
             singles().into_iter().chain(sweeps().into_iter().flat_map(|it| it.hits)).collect();
-        assert_eq!(vectors.len(), 93);
+        assert_eq!(vectors.len(), 104);
         for Vector { name, target, number, image, address } in vectors {
             assert_eq!(target.address(number, image), Some(address), "{name}");
             assert!(target.room_after(number).is_ok(), "{name}");
+        }
+    }
+
+    #[test]
+    fn every_known_factory_has_a_vector() {
+        let deployer = |(_, row): (_, &Value)| read(&row["target"]["deployer"]);
+        let covered: Vec<Address> = rows("", &VECTORS["factories"]).map(deployer).collect();
+        for factory in FACTORIES {
+            assert!(covered.contains(&factory.address), "{}", factory.name);
         }
     }
 

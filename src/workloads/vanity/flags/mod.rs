@@ -1,6 +1,7 @@
 //! `quern vanity`: from flags to a checked [`SearchRequest`].
 
 mod goal;
+mod safe;
 mod salts;
 
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use clap::{Parser, ValueEnum};
 use goal::GoalFlags;
 use ruint::aliases::U256;
+use safe::SafeFlags;
 use salts::SaltFlags;
 
 use super::keys::KeyFlags;
@@ -27,6 +29,8 @@ enum Kind {
     Create2,
     /// A salt for CREATE3
     Create3,
+    /// A salt nonce for a Safe wallet
+    Safe,
 }
 
 /// Search for an Ethereum address with a chosen look
@@ -34,7 +38,8 @@ enum Kind {
 #[command(name = super::NAME)]
 #[command(after_help = "Examples:
   quern vanity account --prefix c0ffee
-  quern vanity create2 --createx --init-code code.hex --score leading-zero-bytes --time 10m")]
+  quern vanity create2 --deployer deployment-proxy --init-code out/A.sol/A.json --score leading-zero-bytes --time 10m
+  quern vanity safe --owners 0xALICE,0xBOB --threshold 2 --prefix 5afe")]
 pub struct Flags {
     /// What kind of address
     #[arg(ignore_case = true)]
@@ -49,7 +54,7 @@ pub struct Flags {
     plain_offsets: bool,
 
     /// The nonce at which the account creates the contract [default: 0]
-    #[arg(long, value_name = "N", value_parser = short_number)]
+    #[arg(long, value_name = "N", value_parser = text::short_number)]
     nonce: Option<u64>,
 
     /// Stop after this long, such as 15s, 10m or 2h
@@ -61,7 +66,7 @@ pub struct Flags {
     start: Option<U256>,
 
     /// How many offsets or salts to try [default: no end]
-    #[arg(long, value_name = "N", value_parser = short_number)]
+    #[arg(long, value_name = "N", value_parser = text::short_number)]
     span: Option<u64>,
 
     #[command(flatten)]
@@ -72,13 +77,16 @@ pub struct Flags {
 
     #[command(flatten)]
     salts: SaltFlags,
+
+    #[command(flatten)]
+    safe: SafeFlags,
 }
 
 impl Flags {
     /// Checks everything, and reads the files that the flags name.
     pub fn resolve(self, settings: &Settings) -> Result<SearchRequest> {
         let (goal, stop_rule) = self.goal.resolve()?;
-        let is_salted = matches!(self.target, Kind::Create2 | Kind::Create3);
+        let is_salted = matches!(self.target, Kind::Create2 | Kind::Create3 | Kind::Safe);
         let makes_keys = !is_salted && self.public_key.is_none();
         let is_shared = self.goal.all
             || self.start.is_some()
@@ -96,7 +104,11 @@ impl Flags {
             ),
             (
                 !is_salted && self.salts != SaltFlags::default(),
-                "--deployer, --caller and the other salt flags are for create2 and create3",
+                "--deployer, --caller and the other salt flags are for create2, create3 and safe",
+            ),
+            (
+                self.target != Kind::Safe && self.safe != SafeFlags::default(),
+                "--owners and the other Safe flags are for `quern vanity safe`",
             ),
             (
                 !makes_keys && self.keys != KeyFlags::default(),
@@ -115,9 +127,11 @@ impl Flags {
             return Err(Error::bad_input(refusal));
         }
         self.keys.check()?;
-        let target = match is_salted {
-            true => Target::Salts(self.salts.resolve(self.target == Kind::Create3)?),
-            false => Target::Keys(KeyTarget {
+        let target = match self.target {
+            Kind::Create2 => Target::Salts(self.salts.resolve("create2")?),
+            Kind::Create3 => Target::Salts(self.salts.resolve("create3")?),
+            Kind::Safe => Target::Salts(self.salts.resolve_safe(&self.safe)?),
+            Kind::Account | Kind::Contract => Target::Keys(KeyTarget {
                 public_key: self
                     .public_key
                     .map_or(Ok(PublicKey::generator()), |it| it.parse().refuse("--public-key"))?,
@@ -131,9 +145,4 @@ impl Flags {
         let request = SearchRequest { target, goal, stop_rule, start, span, time, output };
         request.check().map(|()| request)
     }
-}
-
-fn short_number(text: &str) -> Result<u64, String> {
-    let number = text::number(text).ok().and_then(|number| number.try_into().ok());
-    number.ok_or("give a whole number below 2^64, in decimal or after 0x".into())
 }

@@ -1,115 +1,201 @@
-//! The flags that describe a factory.
+//! The flags that describe a factory and the code that it is to deploy.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::store::files;
-use crate::workloads::vanity::ethereum::{Address, Word, keccak};
-use crate::workloads::vanity::target::{CREATEX, Guard, SaltTarget};
+use super::safe::SafeFlags;
+use crate::workloads::vanity::ethereum::{Address, Bytes, Word, keccak};
+use crate::workloads::vanity::init_code::CreationCode;
+use crate::workloads::vanity::target::factories::{
+    CREATEX, Factory, OTHER_SAFE_FACTORIES, Protection, SAFE_FACTORY, SaltRule,
+};
+use crate::workloads::vanity::target::{Guard, SaltTarget};
 use crate::workloads::vanity::text;
-use crate::{Context, Error, Result};
-
-/// Forty times the hex of the longest init code that Ethereum takes.
-const INIT_CODE_LIMIT: u64 = 4 << 20;
+use crate::{Error, Result};
 
 #[derive(Args, Default, PartialEq, Eq)]
 #[command(about = None, long_about = None, next_help_heading = "Salts")]
 pub struct SaltFlags {
-    /// The factory
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, alias = "factory", value_name = "FACTORY", value_parser = Factory::parse_address)]
+    #[arg(help = format!("The factory: an address, or one of {}", Factory::names()))]
     deployer: Option<Address>,
+
+    /// A Foundry or Hardhat artifact, or a file of hex; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "init_code_hash")]
+    init_code: Option<PathBuf>,
+
+    /// The constructor's arguments, as `cast abi-encode` prints them
+    #[arg(long, value_name = "HEX", requires = "init_code", conflicts_with = "init_code_hash")]
+    constructor_args: Option<Bytes>,
 
     /// The Keccak-256 of the init code, constructor arguments included
     #[arg(long, value_name = "HEX")]
     init_code_hash: Option<Word>,
 
-    /// A file with that init code in hex
-    #[arg(long, value_name = "FILE", conflicts_with = "init_code_hash")]
-    init_code: Option<PathBuf>,
-
-    /// Who will call the factory; the salt begins with this address
+    /// Who will call the factory
     #[arg(long, value_name = "ADDR")]
     caller: Option<Address>,
 
-    /// The factory hashes caller and salt together, so the whole salt is free
-    #[arg(long, requires = "caller", conflicts_with = "createx")]
+    /// What an unknown factory does with the salt [default: caller-first with --caller, else plain]
+    #[arg(long, value_name = "RULE", ignore_case = true, conflicts_with = "createx")]
+    salt_rule: Option<SaltRule>,
+
+    /// Short for --salt-rule packed-caller
+    #[arg(long, requires = "caller", conflicts_with_all = ["createx", "salt_rule"])]
     hash_caller: bool,
 
-    /// The factory is CreateX, which guards the salt with --caller and --chain-id
+    /// Short for --deployer createx
     #[arg(long)]
     createx: bool,
 
-    /// Tie a CreateX address to one chain
-    #[arg(long, value_name = "ID", value_parser = super::short_number)]
+    /// Tie a Safe or a CreateX address to one chain
+    #[arg(long, value_name = "ID", value_parser = chain_id)]
     chain_id: Option<u64>,
 
-    /// Accept a CREATE3 salt that anyone may use
+    /// Accept a salt that anyone may use
     #[arg(long)]
     unguarded: bool,
 }
 
 impl SaltFlags {
-    pub fn resolve(&self, is_create3: bool) -> Result<SaltTarget> {
-        let Self { caller, chain_id, .. } = *self;
-        let deployer = self.deployer.or(self.createx.then_some(CREATEX));
-        let deployer = deployer
-            .ok_or(Error::bad_input("name the factory with --deployer, or give --createx"))?;
-        let guard = match self.createx || deployer == CREATEX {
-            false if chain_id.is_some() => {
-                return Err(Error::bad_input("--chain-id is a guard of CreateX's; add --createx"));
+    /// The target of `quern vanity create2` or `create3`, whichever `target` names.
+    pub fn resolve(&self, target: &str) -> Result<SaltTarget> {
+        let deployer = self.deployer.or(self.createx.then_some(CREATEX)).ok_or_else(|| {
+            let names = Factory::names();
+            Error::bad_input(format_args!("give --deployer: an address, or one of {names}"))
+        })?;
+        let known = known_factory(deployer, target)?;
+        let rule = self.rule(known)?;
+        let guard = match rule {
+            SaltRule::CreateX => Guard::CreateX { chain_id: self.chain_id },
+            _ if self.chain_id.is_some() => {
+                return Err(Error::bad_input(
+                    "--chain-id is for a Safe or for CreateX; add --createx, or leave it out",
+                ));
             }
-            _ if self.hash_caller => Guard::HashedCaller,
-            true => Guard::CreateX { chain_id },
-            false => Guard::None,
+            SaltRule::PackedCaller => Guard::PackedCaller,
+            SaltRule::PaddedCaller => Guard::PaddedCaller,
+            _ => Guard::None,
         };
-        let refusal = match (is_create3, self.init_code.is_some() || self.init_code_hash.is_some())
-        {
-            (true, true) => "a CREATE3 address does not depend on the init code; leave it out",
-            (false, false) => "create2 needs --init-code-hash or --init-code",
-            (true, false)
-                if caller.is_none_or(|it| it == Address::default()) && !self.unguarded =>
-            {
+        let is_create3 = target == "create3";
+        let init_code_hash = self.init_code_hash(is_create3)?;
+        self.check_protection(known, rule, is_create3)?;
+        // A factory that checks for its caller lets anyone use a salt that begins with zeros.
+        let caller = self.caller.or((rule == SaltRule::CallerFirst).then_some(Address::ZERO));
+        Ok(SaltTarget { deployer, init_code_hash, caller, guard })
+    }
+
+    /// The target of `quern vanity safe`.
+    pub fn resolve_safe(&self, safe: &SafeFlags) -> Result<SaltTarget> {
+        let Self { deployer, chain_id, .. } = *self;
+        let shared =
+            Self { deployer, chain_id, init_code: self.init_code.clone(), ..Self::default() };
+        if *self != shared {
+            return Err(Error::bad_input(
+                "of the salt flags, a Safe takes only --chain-id, --deployer and --init-code",
+            ));
+        }
+        let factory = deployer.unwrap_or(SAFE_FACTORY);
+        known_factory(factory, "safe")?;
+        let proxy = self.init_code.as_deref().map(CreationCode::read).transpose()?;
+        safe.resolve(factory, proxy.as_ref(), chain_id)
+    }
+
+    /// A known factory's rule, which the flags may repeat; for any other, what the flags say.
+    fn rule(&self, known: Option<&Factory>) -> Result<SaltRule> {
+        let stated = self
+            .salt_rule
+            .or(self.hash_caller.then_some(SaltRule::PackedCaller))
+            .or(self.createx.then_some(SaltRule::CreateX));
+        match (known, stated) {
+            // The target's own check tells where CreateX is.
+            (_, Some(SaltRule::CreateX)) => Ok(SaltRule::CreateX),
+            (Some(Factory { name, rule, .. }), Some(stated)) if stated != *rule => {
+                Err(Error::bad_input(format_args!(
+                    "the salt rule of {name} is {rule}, not {stated}; leave out --salt-rule and --hash-caller"
+                )))
+            }
+            (Some(factory), _) => Ok(factory.rule),
+            (None, Some(stated)) => Ok(stated),
+            (None, None) if self.caller.is_some() => Ok(SaltRule::CallerFirst),
+            (None, None) => Ok(SaltRule::Plain),
+        }
+    }
+
+    /// Refuses a salt whose address a stranger could take, unless the user accepts that.
+    fn check_protection(
+        &self,
+        known: Option<&Factory>,
+        rule: SaltRule,
+        is_create3: bool,
+    ) -> Result<()> {
+        let needs_caller = known.map_or(rule == SaltRule::CallerFirst, |factory| {
+            factory.protection == Protection::Caller
+        });
+        let is_guarded =
+            rule != SaltRule::Plain && self.caller.is_some_and(|caller| caller != Address::ZERO);
+        let refusal = match rule {
+            // These have no unguarded form, so the target's own check asks for the caller.
+            SaltRule::PackedCaller | SaltRule::PaddedCaller => return Ok(()),
+            _ if self.unguarded || is_guarded => return Ok(()),
+            _ if is_create3 && known.is_none() => {
+                "anyone who sees an unguarded CREATE3 salt can put their own code at its address. \
+                 Give your --caller and what the factory does with it: --salt-rule caller-first, \
+                 packed-caller (which is --hash-caller) or padded-caller. If the factory's rule is \
+                 plain, accept the risk with --unguarded"
+            }
+            _ if is_create3 => {
                 "anyone who sees an unguarded CREATE3 salt can put their own code at its address; \
                  give your --caller, or accept that with --unguarded"
             }
-            _ => {
-                let init_code_hash = self
-                    .init_code
-                    .as_deref()
-                    .map(hash_of_file)
-                    .transpose()?
-                    .or(self.init_code_hash);
-                return Ok(SaltTarget { deployer, init_code_hash, caller, guard });
+            _ if needs_caller && self.caller.is_none() => {
+                "anyone who sees an unguarded salt for this factory can deploy with it first, and \
+                 may then own the contract; give your --caller, or accept that with --unguarded"
             }
+            _ => return Ok(()),
+        };
+        Err(Error::bad_input(refusal))
+    }
+
+    fn init_code_hash(&self, is_create3: bool) -> Result<Option<Word>> {
+        let refusal = match (is_create3, &self.init_code, self.init_code_hash) {
+            (true, None, None) => return Ok(None),
+            (true, ..) => "a CREATE3 address does not depend on the init code; leave it out",
+            (false, None, None) => "create2 needs --init-code or --init-code-hash",
+            (false, Some(path), _) => {
+                let arguments = self.constructor_args.clone().unwrap_or_default();
+                let init_code = CreationCode::read(path)?.with_arguments(&arguments.0)?;
+                return Ok(Some(keccak(&[&init_code])));
+            }
+            (false, None, Some(hash)) if hash == keccak(&[]) || hash == Word::default() => {
+                "--init-code-hash is zero or the hash of no code; hash the contract's creation code"
+            }
+            (false, None, hash) => return Ok(hash),
         };
         Err(Error::bad_input(refusal))
     }
 }
 
-/// Blanks and line breaks may stand anywhere, and quotes around the whole, as `jq` leaves them.
-fn hash_of_file(path: &Path) -> Result<Word> {
-    if path.to_string_lossy().starts_with("0x") && !path.exists() {
+/// The table's row for an address, if it has one. It fails if that cannot deploy the target.
+fn known_factory(address: Address, target: &str) -> Result<Option<&'static Factory>> {
+    if OTHER_SAFE_FACTORIES.contains(&address) {
         return Err(Error::bad_input(
-            "--init-code takes the name of a file; save the hex in one, or give --init-code-hash",
+            "that is the factory of Safe 1.3.0 or 1.5.0, which hashes its salt; \
+             `quern vanity safe` finds Safes of version 1.4.1",
         ));
     }
-    let text: String = files::read_text(path, INIT_CODE_LIMIT)?.split_whitespace().collect();
-    let code = match text.trim_matches('"') {
-        "" => Err("it is empty".into()),
-        text if text.starts_with('{') => {
-            Err("it is JSON; save only the bytecode, as `forge inspect NAME bytecode` prints it"
-                .into())
+    match Factory::at(address) {
+        Some(Factory { name, targets, .. }) if !targets.contains(&target) => {
+            Err(Error::bad_input(format_args!(
+                "the factory `{name}` cannot deploy a {target} target; it is for `quern vanity {}`",
+                targets.join("` and `")
+            )))
         }
-        text if text.contains("__") => {
-            Err("it has a placeholder for a library; link it first".into())
-        }
-        text => {
-            text::bare(text).chars().try_for_each(|it| text::digit(it).map(drop)).and_then(|()| {
-                hex::decode(text::bare(text))
-                    .map_err(|_| "it has an odd number of hex digits".into())
-            })
-        }
-    };
-    Ok(keccak(&[&code.refuse(format_args!("--init-code {}", path.display()))?]))
+        known => Ok(known),
+    }
+}
+
+fn chain_id(text: &str) -> Result<u64, String> {
+    Some(text::short_number(text)?).filter(|&id| id > 0).ok_or("no chain has the id 0".into())
 }

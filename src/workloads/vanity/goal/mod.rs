@@ -1,5 +1,6 @@
 //! What makes an address wanted: a look that it has or lacks, or a score.
 
+mod hook_flags;
 mod odds;
 mod pattern;
 mod score;
@@ -9,6 +10,7 @@ pub(super) mod tests;
 pub use pattern::{Bits, Pattern};
 pub use score::Score;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::ethereum::Address;
 use crate::{Error, Result};
@@ -85,6 +87,14 @@ impl Goal {
         match self {
             Self::Look(_) => None,
             Self::Score { mode, .. } => Some(mode.of(address)),
+        }
+    }
+
+    /// The members that a result has for this goal.
+    pub fn describe(&self, address: Address) -> Value {
+        match self {
+            Self::Look(_) => json!({}),
+            Self::Score { mode, .. } => json!({ "score": mode.of(address), "score_mode": mode }),
         }
     }
 

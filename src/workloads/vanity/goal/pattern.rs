@@ -6,24 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::text;
 
-/// Uniswap v4's hook permissions, from bit 13 of the address down to bit 0.
-const HOOK_FLAGS: [&str; 14] = [
-    "before-initialize",
-    "after-initialize",
-    "before-add-liquidity",
-    "after-add-liquidity",
-    "before-remove-liquidity",
-    "after-remove-liquidity",
-    "before-swap",
-    "after-swap",
-    "before-donate",
-    "after-donate",
-    "before-swap-returns-delta",
-    "after-swap-returns-delta",
-    "after-add-liquidity-returns-delta",
-    "after-remove-liquidity-returns-delta",
-];
-
 /// The bits of `mask` must be those of `value`, which has no others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "[Address; 2]", into = "[Address; 2]")]
@@ -173,40 +155,15 @@ impl Pattern {
     pub fn masked(text: &str) -> Result<Self, String> {
         let (mask, value) =
             text.split_once('=').ok_or("give MASK=VALUE in hex, such as 0x3fff=0x2400")?;
+        let is_marked_as_hex = text.contains(|it: char| it.is_alphabetic() && it != 'b');
+        if !is_marked_as_hex && [mask, value].into_iter().any(text::is_ambiguous) {
+            return Err("digits alone could be decimal or hex; give hex, after 0x".into());
+        }
         let address = |text| match text::hex_number(text)? {
             number if number.bit_len() <= 160 => Ok(Address(number.to::<U160>().to_be_bytes())),
             _ => Err(String::from("an address has only 160 bits")),
         };
         Ok(Bits::try_from([address(mask)?, address(value)?])?.into())
-    }
-
-    /// The low 14 bits of a Uniswap v4 hook: a hex number, or permissions' names with commas.
-    pub fn hook_flags(text: &str) -> Result<Self, String> {
-        let letters = |name: &str| name.trim().to_ascii_lowercase().replace(['-', '_'], "");
-        let named = |name: &str| match HOOK_FLAGS
-            .iter()
-            .position(|known| letters(known) == letters(name).trim_end_matches("flag"))
-        {
-            Some(place) => Ok(1 << (13 - place)),
-            None => {
-                Err(format!("give a hex number up to 0x3fff, or some of {}", HOOK_FLAGS.join(", ")))
-            }
-        };
-        let flags: u16 = match text::hex_number(text) {
-            Ok(number) if number.bit_len() <= 14 => number.to(),
-            _ => text
-                .split(',')
-                .try_fold(0, |flags, name| named(name).map(|flag: u16| flags | flag))?,
-        };
-        for (delta, needed) in [(3, 7), (2, 6), (1, 10), (0, 8)] {
-            if flags >> delta & 1 > flags >> needed & 1 {
-                let (delta, needed) = (HOOK_FLAGS[13 - delta], HOOK_FLAGS[13 - needed]);
-                return Err(format!(
-                    "{flags:#x} has {delta} without {needed}, and Uniswap refuses such a hook"
-                ));
-            }
-        }
-        Ok(Bits::new(U160::from(0x3fff), U160::from(flags)).into())
     }
 
     /// The same digits, in either case.

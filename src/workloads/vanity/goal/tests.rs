@@ -60,13 +60,22 @@ fn scores_and_flags_are_those_of_uniswap() {
         let flags = Pattern::masked(&format!("3fff={digits}")).unwrap();
         assert!(flags.matches(address), "{name}");
         // That one returns a delta from a hook that it lacks.
-        assert_eq!(Pattern::hook_flags(digits).ok(), (digits != "1138").then_some(flags), "{name}");
+        assert_eq!(
+            Pattern::hook_flags(&format!("0x{digits}")).ok(),
+            (digits != "1138").then_some(flags),
+            "{name}"
+        );
     }
-    assert_eq!(
-        Pattern::hook_flags("beforeSwap, AFTER_SWAP,before-swap-returns-delta"),
-        Pattern::hook_flags("0xc8")
-    );
-    for refused in ["0x8", "0x4000", "before-lunch", ""] {
+    for spelling in [
+        "c8",
+        "beforeSwap, AFTER_SWAP,before-swap-returns-delta",
+        "uint160(Hooks.BEFORE_SWAP_FLAG | Hooks.AFTER_SWAP_FLAG\n| Hooks.BEFORE_SWAP_RETURNS_DELTA_FLAG)",
+        "Hooks.Permissions({beforeSwap: true, afterSwap: true, afterDonate: false, beforeSwapReturnDelta: true});",
+    ] {
+        assert_eq!(Pattern::hook_flags(spelling), Pattern::masked("3fff=c8"), "{spelling}");
+    }
+    for refused in ["0x8", "0x4000", "before-lunch", "", "2752", "0080", "0b10", "beforeSwap: yes"]
+    {
         assert!(Pattern::hook_flags(refused).is_err(), "{refused}");
     }
 }

@@ -1,12 +1,15 @@
 //! What is searched: offsets from a public key, or salts of a factory.
 
+pub mod factories;
 mod keys;
+pub mod safe;
 mod salts;
 
 pub use keys::{Image, KeyTarget, PublicKey, scalar};
 use ruint::aliases::U256;
-pub use salts::{CREATEX, Guard, SaltTarget};
+pub use salts::{Guard, SaltTarget};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::ethereum::{Address, random_bytes};
 use crate::{Error, Result};
@@ -27,6 +30,7 @@ impl Target {
         match self {
             Self::Keys(KeyTarget { nonce: None, .. }) => "account",
             Self::Keys(_) => "contract",
+            Self::Salts(SaltTarget { guard: Guard::Safe(_), .. }) => "safe",
             Self::Salts(SaltTarget { init_code_hash: Some(_), .. }) => "create2",
             Self::Salts(_) => "create3",
         }
@@ -45,6 +49,17 @@ impl Target {
         match self {
             Self::Keys(keys) => Some(keys.address(keys.public_key.moved(number, image)?.address())),
             Self::Salts(salts) => Some(salts.address(number.into())),
+        }
+    }
+
+    /// The members that a result has for this target. Those that do not apply are null.
+    pub fn describe(&self, number: U256, image: Image) -> Value {
+        match self {
+            Self::Keys(keys) => {
+                let creator = keys.nonce.and_then(|_| keys.public_key.moved(number, image));
+                json!({ "account": creator.map(PublicKey::address), "nonce": keys.nonce })
+            }
+            Self::Salts(salts) => salts.describe(number.into()),
         }
     }
 

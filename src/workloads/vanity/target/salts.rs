@@ -1,15 +1,14 @@
-//! Factories, and the contracts that their salts give.
+//! The contract that a factory deploys for a salt.
 
 use ruint::aliases::{U160, U256};
 use ruint::uint;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::factories::{CREATEX, Factory, Protection};
+use super::safe::Safe;
 use crate::workloads::vanity::ethereum::{Address, Word, keccak};
 use crate::{Error, Result};
-
-/// The CreateX factory, which has this address on every chain.
-pub const CREATEX: Address =
-    Address(uint!(0xba5ed099633d3b313e4d5f7bdc1305d3c28ba5ed_U160).to_be_bytes());
 
 /// The hash of 67363d3d37363d34f03d5260086018f3, the proxy of Solady's and CreateX's CREATE3.
 const PROXY_HASH: Word = Word(
@@ -20,23 +19,28 @@ const PROXY_HASH: Word = Word(
 const BITS_AFTER_CALLER: usize = 256 - U160::BITS;
 const BITS_AFTER_FLAG: usize = BITS_AFTER_CALLER - 8;
 
-/// What a factory does with a salt before it uses it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What a factory hashes a salt with, to get the guarded salt that it passes to CREATE2.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Guard {
-    /// Nothing. If there is a caller, the salt begins with it.
+    /// It does not hash the salt. If there is a caller, the salt begins with it.
     None,
-    /// It hashes the caller and the salt.
-    HashedCaller,
-    /// CreateX hashes the salt with the caller and the chain's id, if its first 21 bytes say so.
+    /// The caller's 20 bytes.
+    #[serde(rename = "hashed_caller")]
+    PackedCaller,
+    /// The caller, padded to 32 bytes.
+    PaddedCaller,
+    /// The caller and the chain's id, as far as the salt's first 21 bytes ask for them.
     CreateX {
         /// The chain that the address is tied to.
         chain_id: Option<u64>,
     },
+    /// The settings of a Safe.
+    Safe(Box<Safe>),
 }
 
 /// Contracts made with CREATE2 or CREATE3.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SaltTarget {
     /// The factory.
     pub deployer: Address,
@@ -44,7 +48,7 @@ pub struct SaltTarget {
     pub init_code_hash: Option<Word>,
     /// Who will call the factory.
     pub caller: Option<Address>,
-    /// What the factory does with the salt.
+    /// What the factory hashes the salt with.
     pub guard: Guard,
 }
 
@@ -68,41 +72,85 @@ impl SaltTarget {
 
     /// The salt that CREATE2 gets, if it is not the user's.
     pub fn guarded(&self, salt: Word) -> Option<Word> {
-        self.guard_bytes().map(|bytes| keccak(&[&bytes, &salt.0]))
+        self.around_salt().map(|[before, after]| keccak(&[&before, &salt.0, &after]))
     }
 
-    /// What the factory hashes in front of the salt, if it hashes it.
-    pub fn guard_bytes(&self) -> Option<Vec<u8>> {
-        match self.guard {
-            Guard::None => None,
-            Guard::HashedCaller => self.caller.map(|caller| caller.0.to_vec()),
+    /// What the factory hashes before the salt and after it, if it hashes it.
+    pub fn around_salt(&self) -> Option<[Vec<u8>; 2]> {
+        let before = match &self.guard {
+            Guard::None => return None,
+            Guard::PackedCaller => self.caller?.0.to_vec(),
+            Guard::PaddedCaller => self.caller?.padded().0.to_vec(),
             Guard::CreateX { chain_id } => {
                 let words =
                     [self.caller.map(Address::padded), chain_id.map(|id| U256::from(id).into())];
-                Some(words.into_iter().flatten().flat_map(|word| word.0).collect())
+                words.into_iter().flatten().flat_map(|word| word.0).collect()
+            }
+            Guard::Safe(safe) => return Some(safe.around_salt()),
+        };
+        Some([before, Vec::new()])
+    }
+
+    /// The members of a salt's result. Those that do not apply are null.
+    pub(super) fn describe(&self, salt: Word) -> Value {
+        if let Guard::Safe(safe) = &self.guard {
+            return json!({
+                "salt_nonce": salt.number().to_string(),
+                "factory": self.deployer,
+                "singleton": safe.singleton,
+                "chain_id": safe.chain_id,
+                "init_code_hash": self.init_code_hash,
+                "initializer": safe.initializer(),
+                "calldata": safe.calldata(salt),
+            });
+        }
+        let mut members = json!({
+            "salt": salt,
+            "guarded_salt": self.guarded(salt),
+            "deployer": self.deployer,
+            "init_code_hash": self.init_code_hash,
+            "caller": self.caller,
+        });
+        match self.guard {
+            Guard::None | Guard::Safe(_) => {}
+            Guard::PackedCaller => members["hash_caller"] = true.into(),
+            Guard::PaddedCaller => members["salt_rule"] = "padded-caller".into(),
+            Guard::CreateX { chain_id } => {
+                members["createx"] = true.into();
+                members["chain_id"] = chain_id.into();
             }
         }
+        members
     }
 
     /// What the user should know of who can use salts from `start` on.
     pub fn caution(&self, start: U256) -> Option<&'static str> {
-        match (self.guard, self.caller) {
-            (Guard::None, Some(_)) => Some(
-                "the salt begins with the caller, which protects the address only where the factory checks it",
-            ),
-            (Guard::CreateX { .. }, None) if start.bit_len() > BITS_AFTER_CALLER => Some(
-                "if the salt's first 20 bytes are the sender's, CreateX gives another address; say so with --caller",
-            ),
-            (_, None) if self.init_code_hash.is_none() => {
-                Some("anyone who sees the salt can put their own code at its address")
+        let protection = Factory::at(self.deployer).map(|factory| factory.protection);
+        let caller = self.caller.filter(|&caller| caller != Address::ZERO);
+        Some(match (&self.guard, caller, protection) {
+            (Guard::None, Some(_), Some(Protection::InitCode)) => {
+                "this factory does not check its caller: anyone may deploy this init code with the salt"
             }
-            _ => None,
-        }
+            (Guard::None, Some(_), None) => {
+                "the salt begins with the caller, which protects the address only where the factory \
+                 checks it; if the factory hashes the caller, say how with --salt-rule"
+            }
+            (Guard::CreateX { .. }, None, _) if start.bit_len() > BITS_AFTER_CALLER => {
+                "if the salt's first 20 bytes are the sender's, CreateX gives another address; say so with --caller"
+            }
+            (_, None, _) if self.init_code_hash.is_none() => {
+                "anyone who sees the salt can put their own code at its address"
+            }
+            (_, None, Some(Protection::Caller)) => {
+                "anyone who sees the salt can deploy this init code first"
+            }
+            _ => return None,
+        })
     }
 
     /// How many of a salt's low bits the search may change.
     pub(super) fn free_bits(&self) -> usize {
-        match (self.guard, self.caller) {
+        match (&self.guard, self.caller) {
             (Guard::CreateX { .. }, _) => BITS_AFTER_FLAG,
             (Guard::None, Some(_)) => BITS_AFTER_CALLER,
             _ => 256,
@@ -114,18 +162,20 @@ impl SaltTarget {
         let caller = self.caller.unwrap_or_default().padded().number() << BITS_AFTER_CALLER;
         match self.guard {
             Guard::None => caller,
-            Guard::HashedCaller => U256::ZERO,
             Guard::CreateX { chain_id } => {
                 caller | U256::from(chain_id.is_some()) << BITS_AFTER_FLAG
             }
+            _ => U256::ZERO,
         }
     }
 
     pub(super) fn room_after(&self, start: U256) -> Result<U256> {
-        self.check()?;
+        self.check().map_err(Error::bad_input)?;
         let free = U256::MAX >> (256 - self.free_bits());
         // CreateX reads no flag after 20 bytes that are neither zero nor the caller.
-        let is_unguarded = self.prefix().is_zero() && start.bit_len() > BITS_AFTER_CALLER;
+        let is_unguarded = self.guard == Guard::CreateX { chain_id: None }
+            && self.caller.is_none()
+            && start.bit_len() > BITS_AFTER_CALLER;
         if start & !free != self.prefix() && !is_unguarded {
             let prefix = hex::encode(&Word::from(self.prefix()).0[..32 - self.free_bits() / 8]);
             return Err(Error::bad_input(format_args!(
@@ -136,20 +186,22 @@ impl SaltTarget {
         Ok(!start & free)
     }
 
-    fn check(&self) -> Result<()> {
-        let is_createx = matches!(self.guard, Guard::CreateX { .. });
-        Err(Error::bad_input(match self.caller {
-            _ if is_createx && self.deployer != CREATEX => {
-                format!("CreateX is at {CREATEX}; leave out --deployer")
+    /// Refuses parts that contradict each other. Whether they suit a known factory is a matter for
+    /// the flags, so that a stored job keeps its meaning when the table of factories grows.
+    fn check(&self) -> Result<(), String> {
+        match (&self.guard, self.caller) {
+            (Guard::Safe(safe), _) => safe.check(),
+            (Guard::None, _) => Ok(()),
+            (Guard::CreateX { .. }, _) if self.deployer != CREATEX => {
+                Err(format!("CreateX is at {CREATEX}; leave out --deployer"))
             }
-            _ if !is_createx && self.deployer == CREATEX => {
-                "CreateX does not hash its caller that way".into()
+            (Guard::PackedCaller | Guard::PaddedCaller, None) => {
+                Err("the factory hashes its caller into the salt, so it needs --caller".into())
             }
-            None if self.guard == Guard::HashedCaller => "--hash-caller needs --caller".into(),
-            Some(Address(bytes)) if self.guard != Guard::None && bytes == [0; 20] => {
-                "nobody can call from the zero address; give the real --caller".into()
+            (_, Some(Address::ZERO)) => {
+                Err("nobody can call from the zero address; give the real --caller".into())
             }
-            _ => return Ok(()),
-        }))
+            _ => Ok(()),
+        }
     }
 }
