@@ -112,8 +112,7 @@ fn main() -> Result<()> {
     let connect = || Link::open(&access, stop.clone());
     let links: Vec<_> = (0..WORKERS).map(|_| connect()).collect::<Result<_>>()?;
     let options = WorkOptions { take: Duration::from_nanos(1), idle_limit: None, name: None };
-    let mut collecting = session();
-    collecting.remote = Some(Arc::new(Collector::new(connect()?, Stay::ToTheEnd)));
+    let collecting = session().with_backend(Arc::new(Collector::new(connect()?, Stay::ToTheEnd)));
     let search = collecting.start(
         Arc::new(Nothing),
         SearchOptions { checkpoint: false, ..SearchOptions::default() },
@@ -130,7 +129,7 @@ fn main() -> Result<()> {
         stop.request();
         finished
     });
-    assert_eq!(outcome?.progress.done.len(), UNITS);
+    assert_eq!(outcome?.map(|it| it.progress.done.len()), Some(UNITS));
     let rate = UNITS as f64 / seconds;
     println!("{WORKERS} workers did {UNITS} units in {seconds:.1} s: {rate:.0} units a second");
     Ok(())

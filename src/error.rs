@@ -5,8 +5,6 @@ use std::fmt::{self, Display};
 /// Why a command ended early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// The work is left to a cluster, to be collected later. It is no failure.
-    Deferred = 0,
     /// Anything not listed below, such as a file that cannot be written.
     Other = 1,
     /// A flag, file or number that quern refuses.
@@ -27,7 +25,15 @@ pub struct Error {
     /// The class of failure.
     pub kind: ErrorKind,
     message: String,
-    too_large: bool,
+    keys: Vec<String>,
+    cure: Option<Cure>,
+}
+
+/// What a caller can change, and then try again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cure {
+    SmallerSizes,
+    FewerFlags,
 }
 
 /// A result whose error is quern's.
@@ -37,7 +43,7 @@ impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
-        Self { kind, message, too_large: false }
+        Self { kind, message, keys: Vec::new(), cure: None }
     }
 
     /// Input that quern refuses.
@@ -52,12 +58,12 @@ impl Error {
 
     /// A device that refuses a group size or an allocation. The scheduler tries smaller ones.
     pub fn too_large(message: impl Display) -> Self {
-        Self { too_large: true, ..Self::no_device(message) }
+        Self { cure: Some(Cure::SmallerSizes), ..Self::no_device(message) }
     }
 
     /// Whether smaller sizes may cure it.
     pub fn is_too_large(&self) -> bool {
-        self.too_large
+        self.cure == Some(Cure::SmallerSizes)
     }
 
     /// A device's answer that the host refutes.
@@ -75,15 +81,42 @@ impl Error {
         Self::new(ErrorKind::Stopped, "stopped by a signal")
     }
 
-    /// Whether the work only rests: it was stopped by a signal, or is left to a cluster.
-    pub fn is_pause(&self) -> bool {
-        matches!(self.kind, ErrorKind::Stopped | ErrorKind::Deferred)
+    /// Whether a signal stopped the work.
+    pub fn is_stop(&self) -> bool {
+        self.kind == ErrorKind::Stopped
     }
 
-    /// The same error, with the place it concerns in front.
-    pub fn within(self, place: impl Display) -> Self {
-        let message = format!("{place}: {}", self.message);
-        Self { message, ..self }
+    /// The same error, as one that this flag or argument has caused. `key` is its name in a batch
+    /// file, where the refusal is then placed at that key's line.
+    pub fn about(mut self, key: &str) -> Self {
+        self.keys.push(key.into());
+        self
+    }
+
+    /// A refusal of flags that do not apply to a job, given as their keys in a batch file. The job
+    /// is planned again without those that it only has from the top of the file.
+    pub fn not_applicable(keys: &[&str], message: impl Display) -> Self {
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        Self { keys, cure: Some(Cure::FewerFlags), ..Self::bad_input(message) }
+    }
+
+    /// The keys of the flags that caused it, as far as they are known.
+    pub(crate) fn keys(&self) -> &[String] {
+        &self.keys
+    }
+
+    /// Whether leaving out those flags cures it.
+    pub(crate) fn is_not_applicable(&self) -> bool {
+        self.cure == Some(Cure::FewerFlags)
+    }
+
+    /// The same error, with the place it concerns in front. A place such as `--flag` also makes it
+    /// [`Error::about`] that flag.
+    pub fn within(mut self, place: impl Display) -> Self {
+        let place = place.to_string();
+        self.keys
+            .extend(place.strip_prefix("--").and_then(|it| it.split(' ').next()).map(Into::into));
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     /// The same error, with what to do about it at the end.

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use clap::{ArgMatches, Args, Command, FromArgMatches, arg};
 use serde_json::json;
 
-use super::run::{prepare, with_arguments};
+use super::run::{self, with_arguments};
 use super::terminal::three_digits;
-use super::{General, Workloads};
+use super::{General, Workloads, open_session};
 use crate::cluster::nats::{self, Access, Collector, Link, Overview, Stay, WorkOptions};
 use crate::session::Session;
 use crate::{Context, Error, ErrorKind, Result};
 
 pub(super) const COMMAND: General = General { command, run };
 
-fn command(_: Workloads) -> Command {
-    let with_file = |name| with_arguments(Command::new(name), arg!([FILE]));
+fn command(workloads: Workloads) -> Command {
+    let with_file = |name| with_arguments(Command::new(name), arg!([FILE]), workloads);
     let submit = with_file("submit")
         .about("Queue the jobs of a batch file or a work file")
         .after_help("Example:\n  quern cluster submit batch.toml");
@@ -49,7 +49,7 @@ fn command(_: Workloads) -> Command {
 fn run(arguments: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
     let (name, arguments) = arguments.subcommand().expect("clap requires a command");
     if session.settings.shard.is_some() {
-        return Err(Error::bad_input("a cluster shares the work out by itself; leave out --shard"));
+        return Err(no_shards());
     }
     let access = Access::from_arg_matches(arguments).refuse("bad flags")?;
     let connect = || Link::open(&access, session.stop.clone());
@@ -70,11 +70,17 @@ fn run(arguments: &ArgMatches, session: &Session, workloads: Workloads) -> Resul
                 _ if arguments.get_flag("no-wait") => Stay::ForWhatIsThere,
                 _ => Stay::ToTheEnd,
             };
-            let batch = prepare(arguments, session, workloads)?;
+            let batch = run::read(arguments, session, workloads)?;
             let collector = Collector::new(connect()?, stay);
-            let ran = batch.carry_out(Some(Arc::new(collector.clone())));
+            let ran = batch.run(|settings| match settings.shard {
+                Some(_) => Err(no_shards()),
+                None => Ok(open_session(settings)?.with_backend(Arc::new(collector.clone()))),
+            });
+            if ran.is_ok() && stay == Stay::Never {
+                log::info!("the work is queued; `quern cluster collect` takes the results");
+            }
             let kind = ran.as_ref().err().map(|error| error.kind);
-            if matches!(kind, None | Some(ErrorKind::Deferred | ErrorKind::NoMatch))
+            if matches!(kind, None | Some(ErrorKind::NoMatch))
                 && let Err(error) = collector.tidy()
             {
                 log::warn!("the finished jobs stay on the server: {error}");
@@ -82,6 +88,10 @@ fn run(arguments: &ArgMatches, session: &Session, workloads: Workloads) -> Resul
             ran
         }
     }
+}
+
+fn no_shards() -> Error {
+    Error::bad_input("a cluster shares the work out by itself; leave out --shard")
 }
 
 fn show(overview: &Overview, session: &Session) -> Result<()> {

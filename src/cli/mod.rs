@@ -69,7 +69,7 @@ fn report(error: &Error) {
     if *error == terminal::closed_pipe() {
         return;
     }
-    let level = if error.is_pause() { log::Level::Info } else { log::Level::Error };
+    let level = if error.is_stop() { log::Level::Info } else { log::Level::Error };
     terminal::say(level, &error.to_string());
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::config::Shard;
 use crate::scheduler::{Appetite, Event, Job, size_of_units};
-use crate::session::{Feed, Outcome, Remote, SearchOptions, Session};
+use crate::session::{Backend, Outcome, Run, SearchOptions, Session};
 use crate::store::{Checkpoint, Progress, UnitSet};
 use crate::workloads::Workload;
 use crate::{Context, Error, ErrorKind, Result};
@@ -27,7 +27,7 @@ struct Joined {
     progress: Progress,
     /// For each count of shards, the indices seen.
     seen: BTreeMap<u64, BTreeSet<u64>>,
-    needs_task: bool,
+    is_assigned: bool,
 }
 
 impl Shards {
@@ -37,7 +37,7 @@ impl Shards {
         let mut jobs = BTreeMap::new();
         for place in places {
             for path in shard_files(place)? {
-                let Some(Checkpoint { job: key, progress, needs_task }) = Checkpoint::load(&path)?
+                let Some(Checkpoint { job: key, progress, is_assigned }) = Checkpoint::load(&path)?
                 else {
                     continue;
                 };
@@ -54,11 +54,11 @@ impl Shards {
                     job,
                     progress: Progress::default(),
                     seen: BTreeMap::new(),
-                    needs_task: false,
+                    is_assigned: false,
                 });
                 joined.progress.merge(progress);
                 joined.seen.entry(shard.count).or_default().insert(shard.index);
-                joined.needs_task |= needs_task;
+                joined.is_assigned |= is_assigned;
             }
         }
         if jobs.is_empty() {
@@ -70,9 +70,9 @@ impl Shards {
     }
 
     /// Whether some are stages of a work file. They are joined by running that file's task with
-    /// these shards as its [`Remote`].
-    pub fn need_task(&self) -> bool {
-        self.0.values().any(|joined| joined.needs_task)
+    /// these shards as its [`Backend`].
+    pub fn has_assigned_jobs(&self) -> bool {
+        self.0.values().any(|joined| joined.is_assigned)
     }
 
     /// Prints and records every other job that is whole, then refuses those that are not. With
@@ -83,7 +83,7 @@ impl Shards {
         session: &Session,
         workloads: &[Box<dyn Workload>],
     ) -> Result<()> {
-        let mut jobs: Vec<_> = self.0.values().filter(|joined| !joined.needs_task).collect();
+        let mut jobs: Vec<_> = self.0.values().filter(|joined| !joined.is_assigned).collect();
         jobs.sort_by_cached_key(|joined| joined.job.title());
         let (mut refusals, mut verdict) = (Vec::new(), Ok(()));
         for joined @ Joined { job, progress, .. } in jobs {
@@ -165,18 +165,17 @@ fn list(indices: &UnitSet) -> String {
     runs.collect::<Vec<_>>().join(",")
 }
 
-impl Remote for Shards {
-    fn post(
+impl Backend for Shards {
+    fn submit(
         &self,
         job: Arc<dyn Job>,
         units: UnitSet,
         options: &SearchOptions,
-    ) -> Result<Box<dyn Feed>> {
+    ) -> Result<Box<dyn Run>> {
         let mut events = VecDeque::new();
         let end = match self.0.get(&job.key(None).hash()) {
-            _ if !options.needs_task => {
-                Err(Error::new(ErrorKind::Deferred, "it is merged by itself"))
-            }
+            // It is merged by itself.
+            _ if !options.is_assigned => Ok(None),
             None => Err(Error::bad_input(format_args!("found no shard of {}", job.title()))),
             Some(joined @ Joined { progress, .. }) => match joined.lack(&units) {
                 Some(lack) => Err(Error::bad_input(lack)),
@@ -186,7 +185,7 @@ impl Remote for Shards {
                     events.extend(
                         kernels.map(|kernel| Event::Audited { units: units.clone(), kernel }),
                     );
-                    Ok(Event::Finished)
+                    Ok(Some(Event::Finished))
                 }
             },
         };
@@ -197,12 +196,16 @@ impl Remote for Shards {
 /// A search that is over already. A refusal waits for its turn, as the search may prove needless.
 struct Replay {
     events: VecDeque<Event>,
-    end: Result<Event>,
+    end: Result<Option<Event>>,
 }
 
-impl Feed for Replay {
+impl Run for Replay {
     fn next(&mut self, _: Duration) -> Result<Option<Event>> {
-        self.events.pop_front().map_or_else(|| self.end.clone(), Ok).map(Some)
+        self.events.pop_front().map_or_else(|| self.end.clone(), |event| Ok(Some(event)))
+    }
+
+    fn is_postponed(&self) -> bool {
+        true
     }
 
     fn tried(&self) -> f64 {

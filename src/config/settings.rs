@@ -3,21 +3,24 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{Parser, value_parser};
 
-use super::{DeviceChoice, Family, Shard, TunableValue, WaitMode, parse_duration};
+use super::values::{
+    DeviceChoice, Family, Shard, TunableValue, WaitMode, expand_home, parse_duration,
+};
 
 const GENERAL: &str = "General";
 const DEVICES: &str = "Devices";
 const KERNELS: &str = "Kernels";
 
 /// How and where quern works. No setting changes a result, apart from `shard`.
-#[derive(Clone, Debug, Parser)]
+#[derive(Clone, Debug, PartialEq, Parser)]
 #[command(about = None, long_about = None)]
 pub struct Settings {
     /// Where work files, checkpoints, results and keys go
     #[arg(long, global = true, default_value = ".", help_heading = GENERAL)]
+    #[arg(value_parser = PathBufValueParser::new().try_map(expand_home))]
     pub dir: PathBuf,
 
     /// Do only share I of N equal shares of the work, counting from 0
@@ -104,10 +107,12 @@ pub struct Settings {
 
     /// Save each program's generated source in this folder
     #[arg(long, global = true, value_name = "DIR", help_heading = KERNELS)]
+    #[arg(value_parser = PathBufValueParser::new().try_map(expand_home))]
     pub save_source: Option<PathBuf>,
 
     /// Where compiled kernels and tunings are kept [default: quern in the user's cache folder]
     #[arg(long, global = true, value_name = "DIR", env = "QUERN_CACHE_DIR", help_heading = KERNELS)]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|it| expand_home(it.into())))]
     pub cache_dir: Option<PathBuf>,
 }
 
@@ -119,7 +124,8 @@ impl Settings {
     /// The folder for compiled kernels and tunings, if the system has one.
     pub fn cache_folder(&self) -> Option<PathBuf> {
         let usual = || Some(dirs::cache_dir()?.join("quern"));
-        self.cache_dir.clone().or_else(usual)
+        // An empty variable is the usual way to unset one.
+        self.cache_dir.clone().filter(|dir| !dir.as_os_str().is_empty()).or_else(usual)
     }
 }
 

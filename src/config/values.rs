@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -103,6 +104,11 @@ impl Shard {
         edge(self.index) as u64..edge(self.index + 1) as u64
     }
 
+    /// What sets the names of its files apart, such as `-0of4`.
+    pub fn file_suffix(self) -> String {
+        format!("-{}of{}", self.index, self.count)
+    }
+
     /// The one of `count` shares that has a unit, which is below `total`.
     pub fn holding(unit: u64, total: u64, count: u64) -> Self {
         let index = ((u128::from(unit) + 1) * u128::from(count) - 1) / u128::from(total);
@@ -152,10 +158,28 @@ impl FromStr for TunableValue {
     }
 }
 
+/// The path with a leading `~` as the user's home folder. Only some shells do that, and no file does.
+pub fn expand_home(path: PathBuf) -> Result<PathBuf, String> {
+    let Ok(rest) = path.strip_prefix("~") else {
+        return Ok(path);
+    };
+    if path.exists() {
+        let path = path.display();
+        return Err(format!(
+            "~ may mean your home folder or the folder ~ here; move what is here, or write ./{path}"
+        ));
+    }
+    Ok(dirs::home_dir().ok_or("this user has no home folder for ~")?.join(rest))
+}
+
 /// Reads a time such as `15s`, `10m` or `2h`: more than zero, and at most a century.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const CENTURY: Duration = Duration::from_secs(100 * 366 * 86_400);
-    match humantime::parse_duration(text.trim()) {
+    // A capital M alone is a month to the parser, and a minute to most who type it.
+    if text.split(|it: char| !it.is_alphabetic()).any(|unit| unit == "M") {
+        return Err("M may mean minutes or months; write m or months".into());
+    }
+    match humantime::parse_duration(&text.trim().to_lowercase()) {
         Ok(time) if time.is_zero() || time > CENTURY => {
             Err("give a time above zero and within a century".into())
         }

@@ -44,9 +44,11 @@ impl Registry<'_> {
             let names = names.join(", ");
             return Err(Error::bad_input(format_args!(
                 "this work has no kernel {name}; its kernels are {names}"
-            )));
+            ))
+            .about("kernel"));
         }
-        self.settings.set.iter().try_for_each(|setting| self.check_tunable(setting))
+        let checked = self.settings.set.iter().try_for_each(|setting| self.check_tunable(setting));
+        checked.map_err(|refusal| refusal.about("set"))
     }
 
     /// Refuses the same, and a `--kernel` that is not right for the level.
@@ -54,7 +56,8 @@ impl Registry<'_> {
         self.check_names()?;
         match self.named().and_then(|variant| Some((variant.name, self.misfit(variant, level)?))) {
             Some((name, why)) => {
-                Err(Error::bad_input(format_args!("--kernel {name} does not fit: {why}")))
+                Err(Error::bad_input(format_args!("--kernel {name} does not fit: {why}"))
+                    .about("kernel"))
             }
             None => Ok(()),
         }

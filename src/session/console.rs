@@ -25,8 +25,6 @@ pub struct Status {
     pub speed: (f64, &'static str),
     /// An observer's addition, such as the chance so far.
     pub remark: String,
-    /// Set by an observer that shows progress in its own way.
-    pub is_hidden: bool,
 }
 
 /// Where results and progress go. Each method does nothing unless it is overridden.

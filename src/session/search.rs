@@ -1,56 +1,26 @@
 //! Sees one job through: hits, progress, checkpoints and the end.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::meter::Meter;
-use super::saver::Saver;
-use super::{Feed, Session, Status};
+use super::backend::Run;
+use super::checkpoint_file::CheckpointFile;
+use super::console::Status;
+use super::options::SearchOptions;
+use super::state::Session;
+use crate::Result;
 use crate::config::Shard;
+use crate::meter::Meter;
 use crate::scheduler::{Event, Job, size_of_units};
-use crate::store::{Candidate, JobKey, Progress, UnitSet};
-use crate::{Error, Result};
+use crate::store::{Candidate, Progress, UnitSet};
 
 /// How often the stop flag is looked at, and how often the status is shown.
-const PATIENCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const STATUS_INTERVAL: Duration = Duration::from_millis(200);
 
 /// How often progress is saved, unless the user says otherwise.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
-
-/// How a search differs from the usual.
-#[derive(Clone, Debug)]
-pub struct SearchOptions {
-    /// Whether a checkpoint is read and written. A shard always has one: it is the shard's result.
-    pub checkpoint: bool,
-    /// Serves where the setting of the same name is not given.
-    pub checkpoint_interval: Option<Duration>,
-    /// Whether the outcome lists the hits of finished units. A flood is better taken as it comes.
-    pub keep_hits: bool,
-    /// Ends the search after this long in this run.
-    pub time_limit: Option<Duration>,
-    /// What is known from elsewhere, such as another program's checkpoint. The caller vouches for it.
-    pub known: Progress,
-    /// Whether only the task that started it can record its result, as with a line of a work file.
-    /// `quern merge` then runs that task again on the shards.
-    pub needs_task: bool,
-    /// Jobs that a hit of this one makes needless. A cluster drops them without waiting to be told.
-    pub sequels: Vec<JobKey>,
-}
-
-impl Default for SearchOptions {
-    fn default() -> Self {
-        Self {
-            checkpoint: true,
-            checkpoint_interval: None,
-            keep_hits: true,
-            time_limit: None,
-            known: Progress::default(),
-            needs_task: false,
-            sequels: Vec::new(),
-        }
-    }
-}
 
 /// What an observer is told.
 pub enum Update<'a> {
@@ -101,36 +71,22 @@ pub struct Outcome {
     pub tried: f64,
     /// The time of this run.
     pub elapsed: Duration,
-    /// Whether it was put together from shards, which may be done any number of times.
-    pub is_assembled: bool,
-    saver: Option<Saver>,
+    /// The checkpoint to remove along with recording the result, relative to the session's folder.
+    /// A shard's stays for `merge`.
+    pub checkpoint: Option<PathBuf>,
 }
 
 impl Outcome {
     /// A job whose every unit was done elsewhere, such as in shards.
     pub fn assembled(job: Arc<dyn Job>, progress: Progress) -> Self {
         let (ending, elapsed) = (Ending::Complete, Duration::ZERO);
-        Self {
-            job,
-            shard: None,
-            ending,
-            progress,
-            tried: 0.0,
-            elapsed,
-            is_assembled: true,
-            saver: None,
-        }
+        Self { job, shard: None, ending, progress, tried: 0.0, elapsed, checkpoint: None }
     }
 
     /// The job's title, and which shard of it.
     pub fn title(&self) -> String {
         let share = self.shard.map(|shard| format!(", shard {shard}"));
         self.job.title() + &share.unwrap_or_default()
-    }
-
-    /// Deletes the checkpoint, once the result is safely recorded. A shard's stays for `merge`.
-    pub fn discard_checkpoint(&self) -> Result<()> {
-        self.saver.iter().filter(|_| self.shard.is_none()).try_for_each(Saver::remove)
     }
 }
 
@@ -140,8 +96,8 @@ pub struct Search<'a> {
     job: Arc<dyn Job>,
     options: SearchOptions,
     progress: Progress,
-    saver: Option<Saver>,
-    run: Option<Box<dyn Feed>>,
+    checkpoint: Option<CheckpointFile>,
+    run: Option<Box<dyn Run>>,
     /// Candidates in the job or its shard, and of those the ones left at the start.
     size: f64,
     size_left: f64,
@@ -149,42 +105,64 @@ pub struct Search<'a> {
 
 type Observer<'a> = &'a mut dyn FnMut(Update) -> Result<Flow>;
 
+impl Session {
+    /// Loads a job's checkpoint and queues the rest of it, or of its shard. Devices begin as soon
+    /// as earlier searches have no more to hand out; [`Search::finish`] sees it through.
+    pub fn start(&self, job: Arc<dyn Job>, options: SearchOptions) -> Result<Search<'_>> {
+        let (mut search, left) = Search::load(self, job, options)?;
+        if search.size_left < search.size {
+            let percent = 100.0 - 100.0 * search.size_left / search.size.max(1.0);
+            log::info!("resuming {} with {percent:.1}% done", search.job.title());
+        }
+        if !left.is_empty() {
+            search.run = Some(self.backend.submit(search.job.clone(), left, &search.options)?);
+        }
+        Ok(search)
+    }
+
+    /// Tells a back end that keeps jobs of all that are to come, so that it can work on them
+    /// without this process. In each chain, a hit in one job makes the later ones needless. No
+    /// search of them may be open. Other back ends leave `chains` unread.
+    pub fn queue_ahead(
+        &self,
+        chains: impl Iterator<Item = Result<Vec<(Arc<dyn Job>, SearchOptions)>>>,
+    ) -> Result<()> {
+        let unfinished = |(job, options)| {
+            Search::load(self, job, options).map(|(search, left)| (search.job, left))
+        };
+        if self.backend.keeps_jobs() {
+            for chain in chains {
+                self.stop.check()?;
+                self.backend
+                    .queue_chain(chain?.into_iter().map(unfinished).collect::<Result<_>>()?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl<'a> Search<'a> {
-    pub(super) fn start(
+    /// A search that has not been submitted, and the units that are left of it.
+    fn load(
         session: &'a Session,
         job: Arc<dyn Job>,
         mut options: SearchOptions,
-    ) -> Result<Self> {
+    ) -> Result<(Self, UnitSet)> {
         let shard = session.settings.shard;
-        if shard.is_some() && session.is_remote() {
-            return Err(Error::bad_input("--shard does not apply here: leave it out"));
-        }
         options.keep_hits |= shard.is_some();
         let mut progress = std::mem::take(&mut options.known);
-        let mut saver = None;
+        let mut checkpoint = None;
         if options.checkpoint || shard.is_some() {
             session.make_dir()?;
-            let saver = saver.insert(Saver::open(&*job, job.key(shard), &session.settings.dir)?);
-            if let Some(saved) = saver.load(&*job)? {
+            let file = CheckpointFile::open(&*job, job.key(shard), &session.settings.dir)?;
+            if let Some(saved) = checkpoint.insert(file).load(&*job)? {
                 progress.merge_copy(saved);
             }
         }
         let units = UnitSet::from(shard.map_or(0..job.units(), |shard| shard.units(job.units())));
         let left = units.without(&progress.done);
         let (size, size_left) = (size_of_units(&*job, &units), size_of_units(&*job, &left));
-        if left != units {
-            log::info!(
-                "resuming {} with {:.1}% done",
-                job.title(),
-                100.0 - 100.0 * size_left / size.max(1.0)
-            );
-        }
-        let submit = || match &session.remote {
-            Some(remote) => remote.post(job.clone(), left.clone(), &options),
-            None => Ok(Box::new(session.scheduler()?.submit(job.clone(), left.clone())?) as _),
-        };
-        let run = (!left.is_empty()).then(submit).transpose()?;
-        Ok(Self { session, job, options, progress, saver, run, size, size_left })
+        Ok((Self { session, job, options, progress, checkpoint, run: None, size, size_left }, left))
     }
 
     /// What is known so far; at first, what the checkpoint held.
@@ -192,82 +170,89 @@ impl<'a> Search<'a> {
         &self.progress
     }
 
-    /// Waits for the end, telling `observer` what happens. A signal or a failure is an error, and
-    /// progress is then saved. The checkpoint stays until [`Outcome::discard_checkpoint`].
-    pub fn finish(mut self, mut observer: impl FnMut(Update) -> Result<Flow>) -> Result<Outcome> {
+    /// Waits for the end, telling `observer` what happens. It is `None` if the search is postponed,
+    /// as by `quern cluster submit`: the task should then return, and record nothing. A signal or a
+    /// failure is an error. Unless the search is over, progress is saved.
+    pub fn finish(
+        mut self,
+        mut observer: impl FnMut(Update) -> Result<Flow>,
+    ) -> Result<Option<Outcome>> {
         let mut clock = Clock::new(self.progress.milliseconds);
         let ending = self.follow(&mut observer, &mut clock);
-        if let (Ok(_), Some(run)) = (&ending, &mut self.run) {
+        if let (Ok(Some(_)), Some(run)) = (&ending, &mut self.run) {
             run.close();
         }
         let tried = self.run.take().map_or(0.0, |run| run.tried());
         self.session.console.status(None);
         self.progress.milliseconds = clock.milliseconds();
         let shard = self.session.settings.shard;
-        let is_over = matches!(ending, Ok(Ending::Complete | Ending::Satisfied)) && shard.is_none();
+        let is_over = matches!(ending, Ok(Some(Ending::Complete | Ending::Satisfied)));
         let has_news = !self.progress.done.is_empty() || !self.progress.hits.is_empty();
-        let saved = match !is_over && (has_news || ending.is_ok()) {
+        let is_worth_saving = has_news || matches!(ending, Ok(Some(_)));
+        let saved = match is_worth_saving && (!is_over || shard.is_some()) {
             true => self.save(&mut observer),
             false => Ok(()),
         };
         // A failed save matters more than a stop, and less than what else went wrong.
         let ending = match ending {
-            Err(error) if !error.is_pause() => Err(error),
+            Err(error) if !error.is_stop() => Err(error),
             ending => saved.and(ending),
         }?;
-        let Self { job, progress, saver, .. } = self;
-        Ok(Outcome {
-            job,
-            shard,
-            ending,
-            progress,
-            tried,
-            elapsed: clock.began.elapsed(),
-            is_assembled: false,
-            saver,
-        })
+        let Some(ending) = ending else {
+            self.session.task().is_postponed = true;
+            return Ok(None);
+        };
+        let mut checkpoint = self.checkpoint.as_ref().map(CheckpointFile::name);
+        self.session.task().shard_files.extend(checkpoint.take_if(|_| shard.is_some()));
+        let (Self { job, progress, .. }, elapsed) = (self, clock.began.elapsed());
+        Ok(Some(Outcome { job, shard, ending, progress, tried, elapsed, checkpoint }))
     }
 
-    fn follow(&mut self, observer: Observer, clock: &mut Clock) -> Result<Ending> {
+    fn follow(&mut self, observer: Observer, clock: &mut Clock) -> Result<Option<Ending>> {
         let settings = &self.session.settings;
         let interval = settings.checkpoint_interval.or(self.options.checkpoint_interval);
         let interval = interval.unwrap_or(CHECKPOINT_INTERVAL);
         let mut has_news = false;
         loop {
             let Some(run) = &mut self.run else {
-                return Ok(Ending::Complete);
+                return Ok(Some(Ending::Complete));
             };
             let is_time_up = self
                 .options
                 .time_limit
                 .is_some_and(|limit| run.is_time_up(clock.began.elapsed(), limit));
-            let mut flow = match run.next(PATIENCE)? {
-                Some(Event::Finished) => return Ok(Ending::Complete),
+            let mut flow = match run.next(POLL_INTERVAL)? {
+                Some(Event::Finished) => return Ok(Some(Ending::Complete)),
                 Some(event) => {
                     has_news = true;
-                    self.take_in(event, observer)?
+                    self.handle(event, observer)?
                 }
+                None if run.is_postponed() => return Ok(None),
                 None => Flow::Continue,
             };
             if flow == Flow::Continue && clock.shown.elapsed() >= STATUS_INTERVAL {
                 flow = self.show_status(observer, clock)?;
             }
             if flow == Flow::Satisfied {
-                return Ok(Ending::Satisfied);
+                return Ok(Some(Ending::Satisfied));
             }
             self.session.stop.check()?;
             if is_time_up {
-                return Ok(Ending::TimeUp);
+                return Ok(Some(Ending::TimeUp));
             }
             if flow == Flow::Save || (has_news && clock.saved.elapsed() >= interval) {
                 self.progress.milliseconds = clock.milliseconds();
-                self.save(observer)?;
-                (has_news, clock.saved) = (false, Instant::now());
+                // A virus scanner or a full disk may be in the way for a while, and no work is lost yet.
+                let saved = self.save(observer);
+                (has_news, clock.saved) = (saved.is_err(), Instant::now());
+                if let Err(error) = saved {
+                    log::warn!("{error}; the work goes on, and the save is tried again");
+                }
             }
         }
     }
 
-    fn take_in(&mut self, event: Event, observer: Observer) -> Result<Flow> {
+    fn handle(&mut self, event: Event, observer: Observer) -> Result<Flow> {
         match event {
             Event::Hits(mut hits) => {
                 hits.retain(|hit| !self.progress.hits.contains(hit));
@@ -294,7 +279,8 @@ impl<'a> Search<'a> {
     fn show_status(&self, observer: Observer, clock: &mut Clock) -> Result<Flow> {
         clock.shown = Instant::now();
         let tried = self.run.as_ref().map_or(0.0, |run| run.tried());
-        let (rate, left) = (clock.meter.rate(tried), (self.size_left - tried).max(0.0));
+        clock.meter.observe(tried);
+        let (rate, left) = (clock.meter.rate(), (self.size_left - tried).max(0.0));
         let until_limit =
             self.options.time_limit.map(|limit| limit.saturating_sub(clock.began.elapsed()));
         let until_end = Duration::try_from_secs_f64(left / rate).ok();
@@ -308,15 +294,13 @@ impl<'a> Search<'a> {
             ..Status::default()
         };
         let flow = observer(Update::Status(&mut status))?;
-        if !status.is_hidden {
-            self.session.console.status(Some(&status));
-        }
+        self.session.console.status(Some(&status));
         Ok(flow)
     }
 
     fn save(&self, observer: Observer) -> Result<()> {
-        if let Some(saver) = &self.saver {
-            saver.save(&self.progress, self.options.needs_task)?;
+        if let Some(checkpoint) = &self.checkpoint {
+            checkpoint.save(&self.progress, self.options.is_assigned)?;
             observer(Update::Saved(&self.progress))?;
         }
         Ok(())
@@ -335,7 +319,7 @@ struct Clock {
 impl Clock {
     fn new(earlier_milliseconds: u64) -> Self {
         let now = Instant::now();
-        Self { began: now, shown: now, saved: now, earlier_milliseconds, meter: Meter::default() }
+        Self { began: now, shown: now, saved: now, earlier_milliseconds, meter: Meter::over(50) }
     }
 
     fn milliseconds(&self) -> u64 {

@@ -8,15 +8,16 @@ use sha2::{Digest, Sha256};
 
 use super::files;
 use super::progress::Progress;
+use super::versioned::{Unreadable, Versioned};
 use crate::config::Shard;
 use crate::{Context, Error, Result};
 
-const FORMAT: u64 = 1;
+const FORMAT: Versioned = Versioned::Format(1);
 
 /// Room for some twenty million hits.
 const SIZE_LIMIT: u64 = 512 << 20;
 
-/// All that fixes a piece of work.
+/// All that fixes a job, or a shard of one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobKey {
     /// The workload's name.
@@ -35,13 +36,16 @@ impl JobKey {
         hex::encode(&Sha256::digest(named.to_string())[..8])
     }
 
+    /// What the names of its files start with.
+    pub fn file_stem(&self) -> String {
+        let shard = self.shard.map(Shard::file_suffix).unwrap_or_default();
+        format!("{}-{}{shard}", self.workload, self.hash())
+    }
+
     /// Where its checkpoint lies in a folder.
     pub fn path(&self, dir: &Path) -> PathBuf {
-        let (workload, hash) = (&self.workload, self.hash());
-        dir.join(match self.shard {
-            Some(Shard { index, count }) => format!("{workload}-{hash}-{index}of{count}.shard"),
-            None => format!("{workload}-{hash}.checkpoint"),
-        })
+        let extension = if self.shard.is_some() { "shard" } else { "checkpoint" };
+        dir.join(format!("{}.{extension}", self.file_stem()))
     }
 }
 
@@ -52,23 +56,15 @@ pub struct Checkpoint {
     pub job: JobKey,
     /// How far it has come.
     pub progress: Progress,
-    /// Whether only the task that started the job can record its result.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub needs_task: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u64,
-    #[serde(flatten)]
-    content: T,
+    /// Whether the job is a stage of an assignment, so that its work file or batch must record it.
+    #[serde(rename = "needs_task", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_assigned: bool,
 }
 
 impl Checkpoint {
     /// The text of the file.
     pub fn to_text(&self) -> String {
-        let versioned = Versioned { format: FORMAT, content: self };
-        let line = serde_json::to_string(&versioned).expect("every map has string keys");
+        let line = FORMAT.encode(self);
         format!("{line}\n{:08x}\n", crc32fast::hash(line.as_bytes()))
     }
 
@@ -79,11 +75,9 @@ impl Checkpoint {
         if checksum != Some(&format!("{:08x}", crc32fast::hash(line.as_bytes()))) {
             return Ok(None);
         }
-        match serde_json::from_str::<Versioned<()>>(line) {
-            Ok(Versioned { format, .. }) if format > FORMAT => Err(Error::bad_input(format_args!(
-                "it has format {format}, and this quern reads up to {FORMAT}; use the later quern"
-            ))),
-            _ => Ok(serde_json::from_str::<Versioned<Self>>(line).ok().map(|file| file.content)),
+        match FORMAT.decode(line.as_bytes()) {
+            Err(why @ Unreadable::Later) => Err(Error::bad_input(why).advise("use that one")),
+            decoded => Ok(decoded.ok()),
         }
     }
 

@@ -1,19 +1,18 @@
 //! The short way to a workload: one command that searches a range to its end and lists the hits.
 
 use std::marker::PhantomData;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{ArgMatches, Command, Parser};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Task, Workload};
+use super::workload::Workload;
 use crate::config::Settings;
 use crate::registry::Variant;
 use crate::scheduler::{Case, Job};
-use crate::session::{Flow, Outcome, SearchOptions, Session};
-use crate::store::{Candidate, files};
+use crate::session::{Flow, Outcome, SearchOptions, Session, Shown, Task};
+use crate::store::{Append, Candidate, Commit};
 use crate::{Context, Result};
 
 /// A job whose fields are both its command's arguments and its [`Job::inputs`].
@@ -37,18 +36,6 @@ impl<J: PlainJob> Plain<J> {
         Box::new(Self(PhantomData))
     }
 
-    fn results_file(&self, session: &Session) -> PathBuf {
-        session.settings.dir.join(format!("{}-results.jsonl", self.name()))
-    }
-
-    fn has_result(&self, inputs: &Value, session: &Session) -> Result<bool> {
-        let mut is_there = false;
-        files::for_each_line(&self.results_file(session), |line| {
-            is_there |= serde_json::from_str(line).is_ok_and(|it: Value| it["job"] == *inputs);
-        })?;
-        Ok(is_there)
-    }
-
     fn checked(job: J) -> Result<Arc<dyn Job>> {
         job.check()?;
         Ok(Arc::new(job))
@@ -67,16 +54,13 @@ impl<J: PlainJob> Workload for Plain<J> {
     fn plan(&self, _: &str, arguments: &ArgMatches, _: &Settings) -> Result<Task> {
         let job = Self::checked(J::from_arg_matches(arguments).refuse(self.name())?)?;
         Ok(Box::new(move |session| {
-            let outcome =
-                session.start(job, SearchOptions::default())?.finish(|_| Ok(Flow::Continue))?;
-            Self(PhantomData).conclude(&outcome, session)?;
-            outcome.discard_checkpoint()
+            if session.replay(&job.key(session.settings.shard).file_stem())? {
+                return Ok(());
+            }
+            let search = session.start(job, SearchOptions::default())?;
+            let outcome = search.finish(|_| Ok(Flow::Continue))?;
+            outcome.map_or(Ok(()), |outcome| Self(PhantomData).conclude(&outcome, session))
         }))
-    }
-
-    fn is_recorded(&self, arguments: &ArgMatches, session: &Session) -> Result<bool> {
-        let inputs = J::from_arg_matches(arguments).refuse(self.name())?.inputs();
-        Ok(self.has_result(&inputs, session)? && session.settings.shard.is_none())
     }
 
     fn variants(&self) -> &'static [Variant] {
@@ -90,17 +74,22 @@ impl<J: PlainJob> Workload for Plain<J> {
     fn conclude(&self, outcome: &Outcome, session: &Session) -> Result<()> {
         let job: &J = outcome.job.expect();
         let hits: Vec<_> = outcome.progress.hits.iter().map(|&hit| job.describe(hit)).collect();
-        let mut object = json!({ "job": job.inputs(), "hits": hits });
-        match outcome.shard {
-            Some(shard) => object["shard"] = json!(shard.to_string()),
-            None if outcome.is_assembled && self.has_result(&object["job"], session)? => {}
-            None => {
-                let file = self.results_file(session);
-                session.make_dir().and_then(|()| files::append_line(&file, &object.to_string()))?;
-            }
-        }
         let heading = format!("{}: {} found", outcome.title(), hits.len());
-        session.console.result(&[vec![heading], hits].concat().join("\n  "), &object)
+        let mut json = json!({ "job": job.inputs(), "hits": hits });
+        let text = [vec![heading], hits].concat().join("\n  ");
+        if let Some(shard) = outcome.shard {
+            json["shard"] = json!(shard.to_string());
+            return session.console.result(&text, &json);
+        }
+        let (file, lines) =
+            (format!("{}-results.jsonl", self.name()).into(), vec![json.to_string()]);
+        let commit = Commit {
+            appends: vec![Append { file, lines, is_shared: false, identity: &["/job"] }],
+            removals: Vec::from_iter(outcome.checkpoint.clone()),
+            ends_job: true,
+            ..Commit::new(Shown { text, json })
+        };
+        session.record(&outcome.job.key(None).file_stem(), commit)
     }
 
     fn selftest_cases(&self, _full: bool) -> Vec<Case> {

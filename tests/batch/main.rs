@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod examples;
+mod settings;
 
 use common::{Folder, Ran, json_lines};
 
@@ -58,6 +59,30 @@ fn another_jobs_result_does_not_finish_one_that_was_cut_short() {
         assert_eq!(again.len(), 1, "{earlier}");
         assert_eq!((&again[0]["bitlo"], &again[0]["rangecomplete"]), (&1.into(), &true.into()));
     }
+}
+
+#[test]
+fn an_older_result_of_the_same_range_does_not_finish_a_job_that_was_cut_short() {
+    let folder = Folder::new();
+    folder.run("factor 6599953 1 30 --device cpu").exits(0);
+    folder.write("b.toml", job(6599953, 30));
+    folder.run("run b.toml --device 99").exits(3);
+    assert_eq!(folder.run("run b.toml --device cpu --json").exits(0).objects().len(), 1);
+    assert_eq!(exponents(&folder, "results.json.txt"), [6599953, 6599953]);
+}
+
+#[test]
+fn a_shard_whose_file_is_damaged_or_gone_is_done_again() {
+    let folder = Folder::new();
+    let shard = |index| run(&folder, &job(60003037, 32), &format!("--shard {index}/2")).exits(0);
+    shard(0);
+    shard(1);
+    assert_eq!(shard(0).says("finished already").stdout, "");
+    std::fs::write(&folder.files_ending("0of2.shard")[0], "{").unwrap();
+    std::fs::remove_file(&folder.files_ending("1of2.shard")[0]).unwrap();
+    assert!([0, 1].map(shard).iter().all(|ran| ran.stdout.contains("factor")));
+    let merged = folder.run("merge . --json").exits(0).objects();
+    assert_eq!(merged[0]["factors"].as_array().unwrap().len(), 2);
 }
 
 #[test]

@@ -115,6 +115,23 @@ fn a_sharded_batch_with_a_work_file_leaves_what_a_whole_run_does() {
 }
 
 #[test]
+fn wagstaff_shards_of_a_work_file_merge() {
+    let folder = Folder::new();
+    for dir in [".", "whole"] {
+        folder.write(&format!("{dir}/worktodo.txt"), "Factor=6599953,1,40\n");
+    }
+    let work = "factor --worktodo --wagstaff --device cpu";
+    for flags in ["--dir whole", "--shard 0/2", "--shard 1/2"] {
+        folder.run(&format!("{work} {flags}")).exits(0);
+    }
+    folder.run("merge . --wagstaff").exits(0);
+    let merged = results(&folder.read("wagstaff-results.json.txt"));
+    assert_eq!(merged.len(), 1);
+    assert_eq!(merged, results(&folder.read("whole/wagstaff-results.json.txt")));
+    assert_eq!(folder.read("worktodo.txt") + &folder.read("results.json.txt"), "");
+}
+
+#[test]
 fn a_search_that_one_shard_satisfies_needs_no_other() {
     let folder = Folder::new();
     folder.write("one.toml", format!("{SALTS}prefix = 'abc'\n"));

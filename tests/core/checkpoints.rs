@@ -24,6 +24,7 @@ fn finish(toy: &Toy, folder: &Folder) -> quern::Result<Outcome> {
     session(folder)
         .start(Arc::new(toy.clone()), SearchOptions::default())?
         .finish(|_| Ok(Flow::Continue))
+        .map(Option::unwrap)
 }
 
 fn key(toy: &Toy) -> JobKey {
@@ -58,8 +59,7 @@ fn a_stop_saves_the_audited_units_and_the_next_run_does_only_the_rest() {
     let outcome = finish(&toy, &folder).unwrap();
     assert_eq!(outcome.progress.hits, toy.hits());
     assert!(toy.answered.load(Ordering::Relaxed) <= (units - saved) * UNIT);
-    outcome.discard_checkpoint().unwrap();
-    drop(outcome);
+    std::fs::remove_file(folder.path().join(outcome.checkpoint.unwrap())).unwrap();
     assert!(folder.files_ending("").is_empty());
 }
 
@@ -72,7 +72,7 @@ fn a_damaged_checkpoint_or_one_with_a_false_hit_means_a_fresh_start() {
             hits: hits.iter().copied().collect(),
             ..Progress::default()
         };
-        Checkpoint { job: key(&toy), progress, needs_task: false }.to_text()
+        Checkpoint { job: key(&toy), progress, is_assigned: false }.to_text()
     };
     let false_hit = claim(&[Candidate { unit: 3, index: 12 }]);
     for (text, is_believed) in
@@ -127,7 +127,7 @@ fn checkpoint() -> impl Strategy<Value = Checkpoint> {
     let runs = prop::collection::vec(any::<[u64; 2]>(), 0..5);
     (runs.clone(), runs, ".*", any::<u64>()).prop_map(|(done, hits, text, milliseconds)| {
         Checkpoint {
-            needs_task: milliseconds % 2 == 0,
+            is_assigned: milliseconds % 2 == 0,
             job: JobKey { workload: "toy".into(), inputs: json!({ "text": text }), shard: None },
             progress: Progress {
                 done: UnitSet::from(done),

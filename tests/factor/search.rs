@@ -20,7 +20,7 @@ pub fn factors(session: &Session, job: FactorJob) -> Vec<u128> {
     let (job, options) =
         (Arc::new(job), SearchOptions { checkpoint: false, ..SearchOptions::default() });
     let outcome = session.start(job.clone(), options).unwrap().finish(|_| Ok(Flow::Continue));
-    job.factors(&outcome.unwrap().progress)
+    job.factors(&outcome.unwrap().unwrap().progress)
 }
 
 pub fn mersenne(exponent: u64, from: u32, to: u32) -> FactorJob {

@@ -19,6 +19,24 @@ fn a_finished_batch_stays_finished() {
 }
 
 #[test]
+fn a_batch_that_died_at_the_end_of_its_job_records_nothing_twice() {
+    let started = released_folder().read("batch.done").lines().next().unwrap().to_owned();
+    for (end_mark, earlier, results) in [(true, false, 0), (false, true, 1), (false, false, 1)] {
+        let folder = released_folder();
+        folder.write("batch.done", &started);
+        if end_mark {
+            folder.write(".a9508d2ee48cf8b1-1.ended", "");
+        }
+        if earlier {
+            folder.run("factor 6599953 1 30 --device cpu").exits(0);
+        }
+        folder.run("run batch.toml --device cpu").exits(0);
+        assert_eq!(json_lines(&folder.read("results.json.txt")).len(), results);
+        folder.run("run batch.toml --device cpu").exits(0).says("finished already");
+    }
+}
+
+#[test]
 fn a_journal_gives_its_result_and_clears_its_line() {
     let folder = released_folder();
     folder.write(".worktodo.txt.journal", folder.read("journal"));

@@ -11,10 +11,10 @@ use super::orders::{self, Filed, Front};
 use super::reader::Reader;
 use super::tally::Tally;
 use crate::scheduler::{Event, Job, size_of_units};
-use crate::session::{Feed, Remote, SearchOptions};
+use crate::session::{Backend, Run, SearchOptions};
 use crate::store::UnitSet;
 use crate::sync::IgnorePoison;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// How often a collector looks for lost work.
 const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
@@ -25,7 +25,7 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(25);
 /// An order that was collected this long ago has been recorded, whoever collected it.
 const KEEPING_TIME: Duration = Duration::from_secs(24 * 3600);
 
-/// How long a search stays for its results before it is deferred.
+/// How long a search stays for its results before it is postponed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stay {
     /// It only posts its order.
@@ -106,30 +106,54 @@ impl Collector {
     }
 }
 
-impl Remote for Collector {
-    fn post(
+impl Collector {
+    /// Places a job's order, and returns it as this side would post it again. Its edition and
+    /// sequels are those that the server has.
+    fn order(
+        &self,
+        job: &dyn Job,
+        units: UnitSet,
+        time_limit: Option<Duration>,
+        sequels: Vec<JobId>,
+    ) -> Result<Order> {
+        let (edition, total, state) = (Edition::fresh(), job.units(), State::Open);
+        let wanted =
+            Order { job: job.key(None), edition, total, units, time_limit, sequels, state };
+        // If the server is away, the first survey places the order.
+        let placed = self.endure(self.place(&wanted, &job.title()))?.transpose();
+        Ok(match placed.map_err(|why| unusable(job, why))? {
+            Some(Order { edition, sequels, .. }) => Order { edition, sequels, ..wanted },
+            None => wanted,
+        })
+    }
+}
+
+impl Backend for Collector {
+    fn keeps_jobs(&self) -> bool {
+        true
+    }
+
+    fn queue_chain(&self, chain: Vec<(Arc<dyn Job>, UnitSet)>) -> Result<()> {
+        let ids = Vec::from_iter(chain.iter().map(|(job, _)| JobId::of(&job.key(None))));
+        for (place, (job, units)) in chain.into_iter().enumerate() {
+            if !units.is_empty() {
+                self.order(&*job, units, None, ids[place + 1..].to_vec())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn submit(
         &self,
         job: Arc<dyn Job>,
         units: UnitSet,
         options: &SearchOptions,
-    ) -> Result<Box<dyn Feed>> {
-        let wanted = Order {
-            job: job.key(None),
-            edition: Edition::fresh(),
-            total: job.units(),
-            units: units.clone(),
-            time_limit: options.time_limit,
-            sequels: options.sequels.iter().map(JobId::of).collect(),
-            state: State::Open,
-        };
-        // If the server is away, the first survey places the order.
-        let placed = self.endure(self.place(&wanted, &job.title()))?.transpose();
-        let edition =
-            placed.map_err(|why| unusable(&*job, why))?.map_or(wanted.edition, |it| it.edition);
+    ) -> Result<Box<dyn Run>> {
+        let order = self.order(&*job, units.clone(), options.time_limit, Vec::new())?;
         Ok(Box::new(Collection {
             collector: self.clone(),
-            reader: Reader::new(edition.all(Shelf::Results)),
-            order: Order { edition, ..wanted },
+            reader: Reader::new(order.edition.all(Shelf::Results)),
+            order,
             tally: Tally::new(job.clone(), units),
             job,
             events: VecDeque::new(),
@@ -137,6 +161,7 @@ impl Remote for Collector {
             last_news: Instant::now(),
             tried: 0.0,
             is_time_up: false,
+            is_postponed: self.stay == Stay::Never,
         }))
     }
 }
@@ -158,6 +183,7 @@ struct Collection {
     last_news: Instant,
     tried: f64,
     is_time_up: bool,
+    is_postponed: bool,
 }
 
 /// How an order stood before its results were read.
@@ -246,18 +272,19 @@ impl Collection {
     }
 }
 
-impl Feed for Collection {
+impl Run for Collection {
     fn next(&mut self, patience: Duration) -> Result<Option<Event>> {
-        let defer = |message: String| Err(Error::new(ErrorKind::Deferred, message));
-        if self.collector.stay == Stay::Never {
-            return defer("the work is queued; `quern cluster collect` takes the results".into());
+        if self.is_postponed {
+            return Ok(None);
         }
         if self.events.is_empty() && !self.tally.left.is_empty() {
             let advanced = self.advance();
             let is_drained = self.collector.endure(advanced)?.unwrap_or(true);
             if is_drained && !self.is_time_up {
                 if self.collector.stay == Stay::ForWhatIsThere {
-                    return defer(format!("{} is not finished yet", self.job.title()));
+                    log::info!("{} is not finished yet", self.job.title());
+                    self.is_postponed = true;
+                    return Ok(None);
                 }
                 std::thread::sleep(patience);
             }
@@ -271,6 +298,10 @@ impl Feed for Collection {
 
     fn is_time_up(&self, _: Duration, _: Duration) -> bool {
         self.is_time_up
+    }
+
+    fn is_postponed(&self) -> bool {
+        self.is_postponed
     }
 
     fn close(&mut self) {

@@ -1,9 +1,16 @@
 //! Between a table's keys and a command's flags.
 
+use std::any::TypeId;
+use std::error::Error as _;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::{Entry, Table};
+use super::table::{Entry, Table};
+use crate::config::values::expand_home;
 use crate::{Error, Result};
 
 /// The key that picks one of a command's subcommands.
@@ -54,13 +61,17 @@ fn pick<'a>(command: &'a Command, table: &Table) -> Result<Option<&'a Command>> 
 pub fn given_flags(command: &Command, matches: &ArgMatches) -> Table {
     let given = |arg: &&Arg| {
         let source = matches.value_source(arg.get_id().as_str());
-        source.is_some_and(|source| source != ValueSource::DefaultValue)
+        let mut values = matches.get_raw(arg.get_id().as_str()).into_iter().flatten();
+        match source {
+            Some(ValueSource::EnvVariable) => values.any(|value| !value.is_empty()),
+            source => source == Some(ValueSource::CommandLine),
+        }
     };
     let entry = |arg: &Arg| {
         let values = matches.get_raw(arg.get_id().as_str()).into_iter().flatten();
         Entry {
             key: key_of(arg),
-            values: values.map(|it| it.to_string_lossy().into_owned()).collect(),
+            values: values.map(Into::into).collect(),
             place: "the command line".into(),
         }
     };
@@ -76,12 +87,12 @@ pub fn parse_as_flags(mut command: Command, table: &Table) -> Result<ArgMatches>
     }
     command.build();
     let subcommand = pick(&command, table)?;
-    let mut words = vec![command.get_name().to_owned()];
+    let mut words = vec![command.get_name().into()];
     let mut args: Vec<_> = settable(&command).collect();
     if let Some(subcommand) = subcommand {
         args.retain(|arg| !arg.is_global_set());
         spell(&args, table, &mut words)?;
-        words.push(subcommand.get_name().to_owned());
+        words.push(subcommand.get_name().into());
         let inner: Vec<_> = settable(subcommand).collect();
         spell(&inner, table, &mut words)?;
         args.extend(inner);
@@ -94,11 +105,11 @@ pub fn parse_as_flags(mut command: Command, table: &Table) -> Result<ArgMatches>
     }
     let parser = command.clone().arg_required_else_help(false);
     let parsed = parser.try_get_matches_from(words);
-    parsed.map_err(|error| translate(&error, &args, table))
+    parsed.map_err(|error| refusal(&error, &args, table))
 }
 
 /// Adds the words that give these arguments their values. A value is never taken for a flag.
-fn spell(args: &[&Arg], table: &Table, words: &mut Vec<String>) -> Result<()> {
+fn spell(args: &[&Arg], table: &Table, words: &mut Vec<OsString>) -> Result<()> {
     let (mut positional, mut gap) = (Vec::new(), None);
     for arg in args {
         let key = key_of(arg);
@@ -106,18 +117,21 @@ fn spell(args: &[&Arg], table: &Table, words: &mut Vec<String>) -> Result<()> {
             gap = gap.or(arg.is_positional().then_some(key));
             continue;
         };
-        let flag = format!("--{key}");
+        let flag = OsString::from(format!("--{key}"));
         if !arg.get_action().takes_values() {
             let is_set = entry.choose(&["false", "true"])? == 1;
             words.extend(is_set.then_some(flag));
             continue;
         }
-        let values = match arg.get_action() {
-            ArgAction::Append => entry.values.clone(),
-            _ => vec![entry.values.join(",")],
-        };
         let is_value_optional = arg.get_num_args().is_some_and(|it| it.min_values() == 0);
-        for value in values.into_iter().map(|value| in_known_case(arg, value)) {
+        let values = match arg.get_action() {
+            // The flag was given without its optional value.
+            _ if entry.values.is_empty() && is_value_optional => vec!["true".into()],
+            ArgAction::Append => entry.values.clone(),
+            _ => vec![entry.values.join(",".as_ref())],
+        };
+        for value in values {
+            let value = normalise(arg, value).map_err(|why| entry.fault(why))?;
             match (arg.is_positional(), &gap) {
                 (true, Some(gap)) => return Err(entry.fault(format!("it needs `{gap}` too"))),
                 (true, None) => positional.push(value),
@@ -125,7 +139,7 @@ fn spell(args: &[&Arg], table: &Table, words: &mut Vec<String>) -> Result<()> {
                 _ if is_value_optional
                     && value == "false"
                     && arg.get_possible_values().is_empty() => {}
-                _ => words.push(format!("{flag}={value}")),
+                _ => words.push([flag.clone(), value].join("=".as_ref())),
             }
         }
     }
@@ -136,34 +150,51 @@ fn spell(args: &[&Arg], table: &Table, words: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
-/// One of a fixed set of values, in the letter case that the flag has it.
-fn in_known_case(arg: &Arg, value: String) -> String {
+/// The value as a shell would pass it on: a path with `~` expanded, and one of a fixed set of
+/// values in the letter case that the flag has it.
+fn normalise(arg: &Arg, value: OsString) -> Result<OsString, String> {
+    if arg.get_value_parser().type_id() == TypeId::of::<PathBuf>() {
+        return expand_home(value.into()).map(Into::into);
+    }
     let possible = arg.get_possible_values();
-    let known = possible.iter().find(|it| it.matches(&value, true));
-    known.map_or(value, |known| known.get_name().to_owned())
+    let known = possible.iter().find(|it| it.matches(&value.to_string_lossy(), true));
+    Ok(known.map_or(value, |known| known.get_name().into()))
 }
 
-/// Words clap's refusal in terms of keys, and places it at the first key that it names.
-fn translate(error: &clap::Error, args: &[&Arg], table: &Table) -> Error {
-    let rendered = error.render().to_string();
-    let paragraph = rendered.split("\n\n").next().unwrap_or_default();
-    let words: Vec<_> = paragraph.split_whitespace().skip(1).collect();
-    let mut message = words.join(" ").replace("arguments", "keys");
-    let mut args = args.to_vec();
-    // A short flag's name can be the start of a longer one's.
-    args.sort_by_cached_key(|arg| std::cmp::Reverse(arg.to_string().len()));
-    for arg in &args {
-        let (shown, key) = (arg.to_string(), format!("`{}`", key_of(arg)));
-        let required = shown.replace('[', "<").replace(']', ">");
-        for form in [format!("'{shown}'"), shown, required] {
-            message = message.replace(&form, &key);
+/// Words clap's refusal in terms of keys, and places it at the key that caused it.
+fn refusal(error: &clap::Error, args: &[&Arg], table: &Table) -> Error {
+    let context = |kind| match error.get(kind) {
+        Some(ContextValue::String(one)) => std::slice::from_ref(one),
+        Some(ContextValue::Strings(many)) => many,
+        _ => &[],
+    };
+    // clap names an argument as usage lines show it, in brackets of either kind.
+    let bare = |shown: &str| shown.replace(['<', '>', '[', ']'], "");
+    let key = |shown: &String| {
+        let arg = args.iter().find(|arg| bare(&arg.to_string()) == bare(shown));
+        arg.map_or(shown.clone(), |arg| key_of(arg))
+    };
+    let keys = |kind| Vec::from_iter(context(kind).iter().map(key));
+    let list = |kind| format!("`{}`", keys(kind).join("`, `"));
+    let (invalid, value) = (list(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
+    let message = match (error.kind(), value, context(ContextKind::ValidValue)) {
+        (ErrorKind::MissingRequiredArgument, ..) => {
+            format!("the following required keys were not provided: {invalid}")
         }
-    }
-    let mention = |entry: &Entry| message.find(&format!("`{}`", entry.key));
-    let named = |entry| Some((mention(entry)?, entry));
-    let first = table.entries.iter().filter_map(named).min_by_key(|it| it.0);
-    let place = first.map_or(&table.place, |(_, entry)| &entry.place);
-    Error::bad_input(message.replace("the argument ", "")).within(place)
+        (ErrorKind::ArgumentConflict, ..) => {
+            format!("{invalid} cannot be used with {}", list(ContextKind::PriorArg))
+        }
+        (_, [value], []) => {
+            let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
+            format!("invalid value '{value}' for {invalid}{cause}")
+        }
+        (_, [value], valid) => {
+            format!("invalid value '{value}' for {invalid}; give one of {}", valid.join(", "))
+        }
+        (kind, ..) => format!("{invalid}: {kind}"),
+    };
+    let cause = keys(ContextKind::InvalidArg).iter().find_map(|key| table.get(key));
+    Error::bad_input(message).within(cause.map_or(&table.place, |entry| &entry.place))
 }
 
 #[cfg(test)]
@@ -171,7 +202,7 @@ mod tests {
     use clap::{arg, value_parser};
 
     use super::*;
-    use crate::config::batch::Batch;
+    use crate::config::batch::BatchFile;
 
     fn parse(text: &str) -> Result<ArgMatches> {
         let inner = Command::new("inner").args([
@@ -184,7 +215,7 @@ mod tests {
             arg!(--mode <MODE>).value_parser(["up", "down"]),
         ]);
         let command = Command::new("outer").subcommand(inner);
-        let table = Batch::parse(text, "b")?.shared;
+        let table = BatchFile::parse(text, "b")?.shared;
         parse_as_flags(command.subcommand_required(true), &table)
     }
 

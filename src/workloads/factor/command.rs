@@ -1,7 +1,7 @@
 //! `quern factor`.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Parser;
@@ -13,7 +13,8 @@ use crate::Result;
 use crate::config::Settings;
 use crate::registry::Registry;
 use crate::scheduler::Job;
-use crate::session::{Flow, Outcome, SearchOptions, Session, Update};
+use crate::session::{Flow, Outcome, SearchOptions, Session, Shown, Update};
+use crate::store::{Append, Commit};
 use crate::workloads::Task;
 
 /// Find the prime factors of a Mersenne number between 2^FROM and 2^TO
@@ -22,6 +23,7 @@ use crate::workloads::Task;
 pub struct Arguments {
     /// The prime exponent P of 2^P - 1, from 3 to 2^40
     #[arg(value_name = "P", required_unless_present = "worktodo", value_parser = parse_exponent)]
+    #[arg(conflicts_with = "worktodo")]
     exponent: Option<u64>,
 
     /// The range starts at 2^FROM
@@ -32,8 +34,21 @@ pub struct Arguments {
     #[arg(required_unless_present = "worktodo")]
     to: Option<u32>,
 
-    /// Work through a GIMPS work file in --dir instead [default: worktodo.txt]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["exponent", "k"])]
+    /// Try only the candidates 2kP + 1 with these k, and record nothing
+    #[arg(long, value_name = "FIRST..LAST", value_parser = parse_window)]
+    #[arg(conflicts_with = "worktodo")]
+    k: Option<RangeInclusive<u64>>,
+
+    #[command(flatten)]
+    work: WorkFlags,
+}
+
+/// The flags that a work file takes, here and under `quern run`.
+#[derive(Debug, Parser)]
+#[command(name = super::NAME, about = None, long_about = None)]
+pub struct WorkFlags {
+    /// Work through this GIMPS work file in --dir [default: worktodo.txt]
+    #[arg(long, value_name = "FILE")]
     worktodo: Option<Option<PathBuf>>,
 
     /// Factor the Wagstaff number (2^P + 1)/3
@@ -44,12 +59,21 @@ pub struct Arguments {
     #[arg(long, value_name = "WHERE", default_value = "device")]
     sieve: Sieve,
 
-    /// Try only the candidates 2kP + 1 with these k, and record nothing
-    #[arg(long, value_name = "FIRST..LAST", value_parser = parse_window)]
-    k: Option<RangeInclusive<u64>>,
-
     #[command(flatten)]
     rules: RuleFlags,
+}
+
+impl WorkFlags {
+    /// Checks `file`, or else the work file that the flags name, and returns the work on it.
+    pub fn plan(self, file: Option<&Path>, settings: &Settings) -> Result<Task> {
+        let file = file.map(Into::into).or(self.worktodo.clone().flatten());
+        self.plan_source(Source::WorkFile(file), settings)
+    }
+
+    fn plan_source(self, source: Source, settings: &Settings) -> Result<Task> {
+        let runner = Runner::new(source, &self.rules, self.wagstaff, self.sieve, settings)?;
+        Ok(Box::new(move |session| runner.run(session)))
+    }
 }
 
 /// An `M` may stand before it, as in a work file and in quern's own output.
@@ -77,47 +101,43 @@ impl Arguments {
         let Some((exponent, from, to)) = self.range() else {
             return Ok(None);
         };
-        let job =
-            FactorJob::within(Number::new(exponent, self.wagstaff)?, from, to, self.k.clone())?;
+        let job = FactorJob::within(
+            Number::new(exponent, self.work.wagstaff)
+                .map_err(|refusal| refusal.about("exponent"))?,
+            from,
+            to,
+            self.k.clone(),
+        )?;
         if job.units() > 0 {
             Registry { variants: job.variants(), settings }.check_settings(job.level())?;
         }
-        Ok(Some(Arc::new(job.with_sieve(self.sieve))))
-    }
-
-    /// The work as assignments, which a plain range can also be seen as.
-    fn runner(&self, settings: &Settings) -> Result<Runner> {
-        let source = match self.range() {
-            Some((exponent, from, to)) => Source::Range(exponent, from, to),
-            None => Source::WorkFile(self.worktodo.clone().flatten()),
-        };
-        Runner::new(source, &self.rules, self.wagstaff, self.sieve, settings)
-    }
-
-    /// Whether an earlier run has recorded the range's last result.
-    pub fn is_recorded(&self, session: &Session) -> Result<bool> {
-        let records = self.k.is_none() && session.settings.shard.is_none();
-        Ok(records && self.runner(&session.settings)?.has_ended(session)?)
+        Ok(Some(Arc::new(job.with_sieve(self.work.sieve))))
     }
 
     /// Checks the range or the work file, and returns the search of it.
     pub fn plan(self, settings: &Settings) -> Result<Task> {
-        let job = self.job(settings)?;
-        let Some(job) = job.filter(|_| self.k.is_some() || !self.rules.are_given()) else {
-            let runner = self.runner(settings)?;
-            return Ok(Box::new(move |session| runner.run(session)));
+        let Some(job) = self.job(settings)? else {
+            return self.work.plan(None, settings);
         };
+        if self.k.is_none() && self.work.rules.are_given() {
+            let (from, to) = job.bits();
+            let source = Source::Range(job.number().exponent(), from, to);
+            return self.work.plan_source(source, settings);
+        }
         Ok(Box::new(move |session| {
-            let options =
-                SearchOptions { checkpoint: job.window().is_none(), ..SearchOptions::default() };
+            let is_whole = job.window().is_none();
+            let key = (&*job as &dyn Job).key(session.settings.shard);
+            if is_whole && session.replay(&key.file_stem())? {
+                return Ok(());
+            }
+            let options = SearchOptions { checkpoint: is_whole, ..SearchOptions::default() };
             let outcome = session.start(job.clone(), options)?.finish(|update| {
                 if let Update::Hits(hits) = update {
                     hits.iter().for_each(|&hit| announce(job.number(), job.q(hit)));
                 }
                 Ok(Flow::Continue)
             })?;
-            conclude(&outcome, session)?;
-            outcome.discard_checkpoint()
+            outcome.map_or(Ok(()), |outcome| conclude(&outcome, session))
         }))
     }
 }
@@ -148,11 +168,17 @@ pub fn conclude(outcome: &Outcome, session: &Session) -> Result<()> {
         kernel: super::kernel_names(&outcome.progress),
         ..StageResult::new(number.is_wagstaff(), number.exponent(), from, to)
     };
-    // The result is shown even if it cannot be recorded, and recorded even if it cannot be shown.
-    let (dir, stop) = (&session.settings.dir, || session.stop.is_requested());
-    let recorded = session.make_dir().and_then(|()| match outcome.is_assembled {
-        true => result.record_once(dir, &stop),
-        false => result.record(dir, &stop),
-    });
-    recorded.and(session.console.result(&text, &result.json()))
+    let append = Append {
+        file: StageResult::file_name(result.wagstaff).into(),
+        lines: vec![result.json_line()],
+        is_shared: true,
+        identity: &["/exponent", "/bitlo", "/bithi", "/rangecomplete", "/factors", "/program/name"],
+    };
+    let commit = Commit {
+        appends: vec![append],
+        removals: Vec::from_iter(outcome.checkpoint.clone()),
+        ends_job: true,
+        ..Commit::new(Shown { text, json: result.json() })
+    };
+    session.record(&outcome.job.key(None).file_stem(), commit)
 }

@@ -60,8 +60,17 @@ impl Workload for Factor {
         Ok(read(arguments)?.range().map(|range| json!([range, fixing])))
     }
 
-    fn is_recorded(&self, arguments: &ArgMatches, session: &Session) -> Result<bool> {
-        read(arguments)?.is_recorded(session)
+    fn work_file_flags(&self) -> Option<Command> {
+        Some(command::WorkFlags::command())
+    }
+
+    fn plan_work_file(
+        &self,
+        file: Option<&Path>,
+        arguments: &ArgMatches,
+        settings: &Settings,
+    ) -> Result<Task> {
+        command::WorkFlags::from_arg_matches(arguments).refuse(NAME)?.plan(file, settings)
     }
 
     fn variants(&self) -> &'static [Variant] {

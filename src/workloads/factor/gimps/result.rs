@@ -1,14 +1,10 @@
 //! The result of one stage, as the GIMPS servers take it.
 
-use std::path::Path;
 use std::time::SystemTime;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use crate::Result;
-use crate::store::files::{self, LockFile};
 
 /// The name that every result carries.
 pub const PROGRAM: &str = "quern";
@@ -46,16 +42,6 @@ pub struct StageResult {
     pub timestamp: SystemTime,
 }
 
-/// What a line of a results file says of its stage.
-pub struct Recorded {
-    /// The first and the last level.
-    pub levels: (u32, u32),
-    /// Every class was searched.
-    pub complete: bool,
-    /// It found a new factor.
-    pub has_factor: bool,
-}
-
 impl StageResult {
     /// A complete stage that ended just now with no factor.
     pub fn new(wagstaff: bool, exponent: u64, from: u32, to: u32) -> Self {
@@ -80,57 +66,6 @@ impl StageResult {
     /// take them for Mersenne results.
     pub fn file_name(wagstaff: bool) -> &'static str {
         if wagstaff { "wagstaff-results.json.txt" } else { "results.json.txt" }
-    }
-
-    /// Appends the result to its file in `dir`, under that file's lock. `stop` ends a wait for it.
-    pub fn record(&self, dir: &Path, stop: &dyn Fn() -> bool) -> Result<()> {
-        let file = dir.join(Self::file_name(self.wagstaff));
-        let _lock = LockFile::acquire(&file, stop)?;
-        files::append_line(&file, &self.json_line())
-    }
-
-    /// Like [`StageResult::record`], unless the file has this very finding from quern already.
-    pub fn record_once(&self, dir: &Path, stop: &dyn Fn() -> bool) -> Result<()> {
-        const FINDING: [&str; 5] = ["exponent", "bitlo", "bithi", "rangecomplete", "factors"];
-        let (file, own) = (dir.join(Self::file_name(self.wagstaff)), self.json());
-        let is_same = |other: Value| {
-            other["program"]["name"] == PROGRAM && FINDING.iter().all(|key| other[key] == own[key])
-        };
-        let (_lock, mut found) = (LockFile::acquire(&file, stop)?, false);
-        files::for_each_line(&file, |line| found |= serde_json::from_str(line).is_ok_and(is_same))?;
-        if found {
-            log::info!("{} has this result already", file.display());
-            return Ok(());
-        }
-        files::append_line(&file, &self.json_line())
-    }
-
-    /// How each of quern's results for an exponent in a results file ended. All of them are on the
-    /// disk when this returns.
-    pub(super) fn recorded(
-        file: &Path,
-        exponent: u64,
-        stop: &dyn Fn() -> bool,
-    ) -> Result<Vec<Recorded>> {
-        let start = format!("{{\"exponent\":{exponent},");
-        let read = |line: &str| {
-            let result: Value = serde_json::from_str(line).ok()?;
-            let level = |name: &str| u32::try_from(result[name].as_u64()?).ok();
-            (result["program"]["name"] == PROGRAM).then_some(Recorded {
-                levels: (level("bitlo")?, level("bithi")?),
-                complete: result["rangecomplete"] == true,
-                has_factor: result["status"] == "F",
-            })
-        };
-        let (_lock, mut found) = (LockFile::acquire(file, stop)?, Vec::new());
-        files::for_each_line(file, |line| {
-            found.extend(Some(line).filter(|line| line.starts_with(&start)).and_then(read))
-        })?;
-        if !found.is_empty() {
-            // The run that wrote them may have died before it synced.
-            files::append_lines(file, &[""; 0])?;
-        }
-        Ok(found)
     }
 
     /// The result as one line of JSON, without a newline.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::assignment::Assignment;
 use super::flags::RuleFlags;
 use super::folder::Folder;
-use super::result::{Recorded, StageResult};
+use super::result::StageResult;
 use super::rules::{Checkpoints, Rules, StopAfterFactor};
 use super::stage::{self, Stage};
 use super::unsent::warn_of_unsent;
@@ -20,7 +20,7 @@ use crate::scheduler::Job;
 use crate::session::{Flow, Search, SearchOptions, Session, Update};
 use crate::store::{Progress, files};
 use crate::workloads::factor::{Sieve, command};
-use crate::{Context, Error, ErrorKind, Result};
+use crate::{Context, Error, Result};
 
 /// Short stages are queued until they hold this much credit, in GHz-days: a second or two on the
 /// fastest cards, which outlasts any writing of files.
@@ -44,7 +44,7 @@ pub enum Source {
 /// Checked settings for working through assignments.
 pub struct Runner {
     pub(super) rules: Rules,
-    sieve: Sieve,
+    pub(super) sieve: Sieve,
     /// The line of a [`Source::Range`]. It gets a private work file, so that it too resumes at its
     /// unfinished stage.
     pub(super) own_line: Option<Assignment>,
@@ -87,32 +87,6 @@ impl Runner {
         Ok(Self { rules, sieve, own_line })
     }
 
-    /// Whether an earlier run that began this range also ended it: every stage that it needs has
-    /// its result. A work file never has.
-    pub fn has_ended(&self, session: &Session) -> Result<bool> {
-        let (dir, rules) = (&session.settings.dir, &self.rules);
-        let Some(line) = self.own_line.clone().filter(|_| !dir.join(&rules.work_file).exists())
-        else {
-            return Ok(false);
-        };
-        let file = dir.join(rules.results_file(rules.wagstaff));
-        let results = StageResult::recorded(&file, line.exponent, &|| session.stop.is_requested())?;
-        for line in self.stages(line) {
-            let serves = |result: &&Recorded| {
-                result.levels == (line.from, stage::end(&line, rules))
-                    && (result.complete || rules.stop_after_factor == StopAfterFactor::Class)
-            };
-            match results.iter().rfind(serves) {
-                None => return Ok(false),
-                Some(it) if it.has_factor && rules.stop_after_factor != StopAfterFactor::Never => {
-                    break;
-                }
-                Some(_) => {}
-            }
-        }
-        Ok(true)
-    }
-
     /// The line as it stands before each of its stages.
     pub(super) fn stages(&self, line: Assignment) -> impl Iterator<Item = Assignment> {
         successors(Some(line), |line| {
@@ -138,7 +112,7 @@ impl Runner {
         }
         let ended = self.run_folder(session);
         // What ends the process belongs in this log, and a batch's later jobs do not.
-        if ended.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Deferred) {
+        if ended.is_ok() {
             session.console.copy_to(None)?;
         }
         ended
@@ -162,14 +136,17 @@ impl Runner {
         folder.settle(&stop)?;
         let worked = self.work(&mut folder, session);
         // However the work ended, the stages that it finished are written.
-        let settled = if worked.is_err() { folder.flush(&stop) } else { Ok(()) };
+        let settled = if worked != Ok(true) { folder.flush(&stop) } else { Ok(()) };
         self.notice(dir);
-        match worked {
-            Err(error) if !error.is_pause() => Err(error),
+        let has_ended = match worked {
+            Err(error) if !error.is_stop() => Err(error),
             worked => settled.and(worked),
         }?;
         drop(folder);
-        own_dir.map_or(Ok(()), fs::remove_dir_all).context(work_file.display())
+        own_dir
+            .filter(|_| has_ended)
+            .map_or(Ok(()), fs::remove_dir_all)
+            .context(work_file.display())
     }
 
     pub(super) fn check(&self) -> Check {
@@ -185,7 +162,8 @@ impl Runner {
         }
     }
 
-    fn work(&self, folder: &mut Folder, session: &Session) -> Result<()> {
+    /// Returns whether the work has ended, rather than been postponed.
+    fn work(&self, folder: &mut Folder, session: &Session) -> Result<bool> {
         let (mut queue, mut noticed) = (Queue::new(), None::<Instant>);
         self.post_all(folder, session)?;
         loop {
@@ -194,14 +172,16 @@ impl Runner {
             let Some((stage, search)) = queue.pop_front() else {
                 match self.find_more(folder, session)? {
                     true => continue,
-                    false => return Ok(()),
+                    false => return Ok(true),
                 }
             };
             if noticed.is_none_or(|time| time.elapsed() > NOTICE_INTERVAL) {
                 self.notice(&session.settings.dir);
                 noticed = Some(Instant::now());
             }
-            self.finish(&stage, search, folder, &session.settings.dir)?;
+            if !self.finish(&stage, search, folder, &session.settings.dir)? {
+                return Ok(false);
+            }
             folder.tend()?;
         }
     }
@@ -251,8 +231,7 @@ impl Runner {
                     (stage.line.exponent, stage.line.from) == (line.exponent, line.from)
                 };
                 if queue.iter().any(is_twin)
-                    || (credit > CREDIT_AHEAD
-                        && (session.is_remote() || place > session.devices()?.len()))
+                    || (credit > CREDIT_AHEAD && place > session.backend.local_devices()?)
                 {
                     break;
                 }
@@ -276,10 +255,12 @@ impl Runner {
         session: &'a Session,
     ) -> Result<(Stage, Search<'a>)> {
         let stage = Stage::new(line, &self.rules, self.sieve)?;
-        let mut options = SearchOptions { needs_task: true, ..SearchOptions::default() };
-        if session.is_remote() {
-            options.sequels = self.sequels(&stage.line)?;
-        }
+        let search = session.start(stage.job.clone(), self.options(&stage, session))?;
+        Ok((stage, search))
+    }
+
+    pub(super) fn options(&self, stage: &Stage, session: &Session) -> SearchOptions {
+        let mut options = SearchOptions { is_assigned: true, ..SearchOptions::default() };
         match self.rules.checkpoints {
             Checkpoints::Off => options.checkpoint = false,
             Checkpoints::Timed(delay) => options.checkpoint_interval = delay,
@@ -288,12 +269,17 @@ impl Runner {
         if options.checkpoint {
             options.known = stage.import(&session.settings.dir);
         }
-        let search = session.start(stage.job.clone(), options)?;
-        Ok((stage, search))
+        options
     }
 
-    /// Sees a stage to its end, and hands its result to the folder.
-    fn finish(&self, stage: &Stage, search: Search, folder: &mut Folder, dir: &Path) -> Result<()> {
+    /// Sees a stage to its end, and hands its result to the folder, unless it is postponed.
+    fn finish(
+        &self,
+        stage: &Stage,
+        search: Search,
+        folder: &mut Folder,
+        dir: &Path,
+    ) -> Result<bool> {
         let (job, rules) = (&stage.job, &self.rules);
         log::info!("starting {} ({:.2} GHz-days)", job.title(), job.credit());
         let has_enough = |progress: &Progress| {
@@ -326,7 +312,8 @@ impl Runner {
                 }
                 Ok(Flow::Continue)
             });
-            outcome?.progress
+            let Some(outcome) = outcome? else { return Ok(false) };
+            outcome.progress
         };
         let mut checkpoints = Vec::new();
         if rules.checkpoints != Checkpoints::Off {
@@ -336,6 +323,6 @@ impl Runner {
         }
         let (result, change) = stage.conclude(&progress, rules);
         folder.finish(result, &change, checkpoints);
-        Ok(())
+        Ok(true)
     }
 }

@@ -1,41 +1,35 @@
 //! Assignments on many machines: every stage is queued on a cluster at once, or done in shards.
 
+use std::sync::Arc;
+
 use super::assignment::Assignment;
 use super::folder::Folder;
 use super::rules::StopAfterFactor;
 use super::runner::Runner;
-use super::stage;
+use super::stage::Stage;
 use super::work_file::WorkFile;
 use crate::Result;
 use crate::scheduler::Job;
 use crate::session::{Flow, Session};
-use crate::store::JobKey;
 use crate::workloads::factor::command;
 
 impl Runner {
-    /// The stages after a line's next one, if any factor found in that one ends the line. A known
-    /// factor would not.
-    pub(super) fn sequels(&self, line: &Assignment) -> Result<Vec<JobKey>> {
-        let stops =
-            self.rules.stop_after_factor != StopAfterFactor::Never && line.known_factors.is_empty();
-        let key = |line: Assignment| {
-            let job: &dyn Job =
-                &stage::job(&line, stage::end(&line, &self.rules), self.rules.wagstaff)?;
-            Ok(job.key(None))
-        };
-        self.stages(line.clone()).skip(1).filter(|_| stops).map(key).collect()
-    }
-
-    /// Hands every stage to the session's remote, if it has one, which keeps them when their
-    /// searches are dropped. No search of this folder may be open.
+    /// Tells a cluster of every stage. A new factor makes the later stages of its line needless,
+    /// and a known one does not. No search of this folder may be open.
     pub(super) fn post_all(&self, folder: &mut Folder, session: &Session) -> Result<()> {
-        if !session.is_remote() {
-            return Ok(());
-        }
-        self.upcoming(folder).try_for_each(|line| {
-            session.stop.check()?;
-            self.start(line, session).map(drop)
-        })
+        let search = |line| {
+            let stage = Stage::new(line, &self.rules, self.sieve)?;
+            Ok((stage.job.clone() as Arc<dyn Job>, self.options(&stage, session)))
+        };
+        let chains = |line: Assignment| {
+            let stops = self.rules.stop_after_factor != StopAfterFactor::Never;
+            match stops && line.known_factors.is_empty() {
+                true => vec![Vec::from_iter(self.stages(line))],
+                false => self.stages(line).map(|stage| vec![stage]).collect(),
+            }
+        };
+        let lines = (0..).map_while(|index| folder.assignment(index).cloned());
+        session.queue_ahead(lines.flat_map(chains).map(|it| it.into_iter().map(search).collect()))
     }
 
     /// Does the session's shard of every stage. The work file is only read: `quern merge` changes it.
@@ -52,7 +46,7 @@ impl Runner {
         for line in lines {
             for line in self.stages(line) {
                 let (stage, search) = self.start(line, session)?;
-                let outcome = search.finish(|_| Ok(Flow::Continue))?;
+                let Some(outcome) = search.finish(|_| Ok(Flow::Continue))? else { return Ok(()) };
                 command::conclude(&outcome, session)?;
                 let (_, change) = stage.conclude(&outcome.progress, &self.rules);
                 if change.reached.is_none() {

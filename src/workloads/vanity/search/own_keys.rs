@@ -38,7 +38,7 @@ impl KeyOutput<'_> {
         file: &KeyFile,
         encryptor: Option<Encryptor>,
         result: impl Fn(Value) -> Value,
-        recorder: &Recorder,
+        recorder: &mut Recorder,
     ) -> Result<()> {
         let Self { session, flags, dir } = self;
         let path = dir.store_found(file, encryptor, &session.stop, || {
@@ -48,7 +48,7 @@ impl KeyOutput<'_> {
             }
         })?;
         let result = result(dir.describe(&path));
-        let recorded = recorder.record([&result]);
+        let recorded = recorder.record(std::slice::from_ref(&result));
         // The user must learn where the key is, even if the disk has no room for its result.
         flags.show(session, result, &file.key).and(recorded)
     }

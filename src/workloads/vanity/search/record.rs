@@ -1,79 +1,106 @@
 //! The last step of every search, wherever it ran: its results are recorded, and then shown.
 
-use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::Value;
 
 use super::result_set::ResultSet;
 use crate::session::{Outcome, Session};
-use crate::store::files;
-use crate::workloads::vanity::ethereum::Address;
+use crate::store::{Append, Commit, Journal};
 use crate::workloads::vanity::job::VanityJob;
 use crate::workloads::vanity::results::{self, Finding};
 use crate::{Context, Error, ErrorKind, Result};
 
-/// Findings that are turned into text and written at once, which bounds the memory of a flood.
-const FINDINGS_PER_WRITE: usize = 4096;
+/// Findings that are turned into text and committed at once, which bounds the memory of a flood.
+const FINDINGS_PER_COMMIT: usize = 4096;
 
-/// Records the results of one search.
+/// Records the results of one search through its journal.
 pub struct Recorder<'a> {
     session: &'a Session,
-    /// Names the search in each result.
-    pub search: String,
-    /// Without this, results are only shown.
-    is_recording: bool,
-    /// Addresses that are shown, but not recorded a second time.
-    recorded: HashSet<Address>,
+    /// Without one, results are only shown.
+    journal: Option<Journal<()>>,
+    /// The name of the search's `.search` file, if it can be resumed.
+    state_file: Option<PathBuf>,
 }
 
 impl<'a> Recorder<'a> {
     /// One that writes nothing.
-    pub fn show_only(session: &'a Session, search: String) -> Self {
-        Self { session, search, is_recording: false, recorded: HashSet::new() }
+    pub fn show_only(session: &'a Session) -> Self {
+        Self { session, journal: None, state_file: None }
     }
 
-    /// Fails if the results file cannot be written, so that no search starts in vain.
-    pub fn open(session: &'a Session, search: String) -> Result<Self> {
-        session.make_dir()?;
+    /// Opens the journal `name`, which completes what an earlier run began to record. It fails if
+    /// the results file cannot be written, so that no search starts in vain.
+    pub fn open(session: &'a Session, name: &str, state_file: Option<&Path>) -> Result<Self> {
         let path = results::path(session);
         if path.exists() {
             let opened = std::fs::File::options().append(true).open(&path);
             opened.context(format_args!("cannot write {}", path.display()))?;
         }
-        Ok(Self { is_recording: true, ..Self::show_only(session, search) })
+        let journal = Some(session.journal(name)?.ok_or_else(|| already_running(session))?);
+        let state_file = state_file.and_then(Path::file_name).map(PathBuf::from);
+        Ok(Self { session, journal, state_file })
     }
 
-    /// For hits from shard files, which outlive their search and may be read any number of times.
-    pub fn skip_recorded(&mut self) -> Result<()> {
-        results::for_each(&results::path(self.session), "", |address, _| {
-            self.recorded.insert(address);
-        })
+    /// Whether an earlier run died in the search's very last step, which is now complete.
+    pub fn has_ended(&self) -> bool {
+        self.journal.as_ref().is_some_and(Journal::has_ended)
     }
 
-    /// Records findings that have no key file, and shows them.
-    pub fn deliver(&self, job: &VanityJob, findings: &[Finding]) -> Result<()> {
-        for findings in findings.chunks(FINDINGS_PER_WRITE) {
-            let to_json = |finding: &Finding| finding.to_json(job, &self.search, None);
+    /// Records and shows findings that have no key file. `search` is the search's id.
+    pub fn deliver(&mut self, job: &VanityJob, search: &str, findings: &[Finding]) -> Result<()> {
+        for findings in findings.chunks(FINDINGS_PER_COMMIT) {
+            let to_json = |finding: &Finding| finding.to_json(job, search, None);
             let lines: Vec<_> = findings.par_iter().with_min_len(256).map(to_json).collect();
-            let pairs = findings.iter().zip(&lines);
-            let new = pairs.filter(|(finding, _)| !self.recorded.contains(&finding.address));
-            self.record(new.map(|(_, line)| line))?;
+            self.record(&lines)?;
             lines.iter().try_for_each(|line| results::show(self.session, line))?;
         }
         Ok(())
     }
 
-    /// Adds results to the file, with one write to the disk.
-    pub fn record<'r>(&self, results: impl IntoIterator<Item = &'r Value>) -> Result<()> {
-        let lines: Vec<_> = results.into_iter().map(Value::to_string).collect();
-        if lines.is_empty() || !self.is_recording {
-            return Ok(());
-        }
+    /// Adds results to the results file and to the `.search` file, in one commit.
+    pub fn record(&mut self, results: &[Value]) -> Result<()> {
+        let lines: Vec<_> = results.iter().map(Value::to_string).collect();
+        let to_state = self.state_file.clone();
+        let to_state =
+            to_state.map(|file| Append { file, lines: lines.clone(), ..Append::default() });
+        let to_results = Append {
+            file: results::path(self.session).file_name().unwrap_or_default().into(),
+            lines,
+            is_shared: false,
+            identity: &["/address"],
+        };
+        let appends = [to_results].into_iter().chain(to_state).collect();
+        self.commit(Commit { appends, ..Commit::new(()) })?;
+        self.journal.iter_mut().try_for_each(Journal::clear)
+    }
+
+    /// Removes all that the search would resume from. With `has_results` a batch's job is done.
+    pub fn end(mut self, checkpoint: Option<PathBuf>, has_results: bool) -> Result<()> {
+        let removals = self.state_file.take().into_iter().chain(checkpoint).collect();
+        self.commit(Commit { removals, ends_job: has_results, ..Commit::new(()) })?;
+        self.close()
+    }
+
+    /// Leaves the search as it stands.
+    pub fn close(self) -> Result<()> {
+        self.journal.map_or(Ok(()), Journal::close)
+    }
+
+    fn commit(&mut self, commit: Commit<()>) -> Result<()> {
+        let Some(journal) = &mut self.journal else { return Ok(()) };
         // The folder may have been removed while the search ran.
         self.session.make_dir()?;
-        files::append_lines(&results::path(self.session), &lines)
+        journal.push(commit)?;
+        journal.apply(&|| self.session.stop.is_requested())
     }
+}
+
+/// The refusal of a search that another process holds.
+pub fn already_running(session: &Session) -> Error {
+    let dir = session.settings.dir.display();
+    Error::other(format_args!("another quern is already working on this search in {dir}"))
 }
 
 /// Ends a job that was put together from shards.
@@ -85,7 +112,8 @@ pub fn conclude(outcome: &Outcome, session: &Session) -> Result<()> {
     if findings.is_empty() {
         return Err(Error::new(ErrorKind::NoMatch, "the whole span holds no match"));
     }
-    let mut recorder = Recorder::open(session, outcome.job.key(None).hash())?;
-    recorder.skip_recorded()?;
-    recorder.deliver(job, &findings)
+    let search = outcome.job.key(None).hash();
+    let mut recorder = Recorder::open(session, &search, None)?;
+    recorder.deliver(job, &search, &findings)?;
+    recorder.close()
 }

@@ -4,19 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use ruint::aliases::U256;
-
 use super::odds::{self, NextResult};
 use super::own_keys::{KeyOutput, make_key};
-use super::record::Recorder;
+use super::record::{Recorder, already_running};
 use super::request::{OutputPolicy, SearchRequest};
 use super::result_set::ResultSet;
-use super::resume::ResumeState;
+use super::resume::{ResumeState, StateFile};
 use crate::scheduler::size_of_units;
 use crate::session::{Ending, Flow, Outcome, SearchOptions, Session, Update};
 use crate::store::Candidate;
 use crate::store::files::{self, FileLock};
-use crate::workloads::vanity::ethereum::Word;
 use crate::workloads::vanity::job::VanityJob;
 use crate::workloads::vanity::keys::{KeyDir, PrivateKey, Seed};
 use crate::workloads::vanity::results::{self, Finding};
@@ -47,7 +44,9 @@ struct Run<'a> {
     request: &'a SearchRequest,
     session: &'a Session,
     keys: KeyPolicy<'a>,
-    start: U256,
+    state: ResumeState,
+    /// `None` for a search that cannot be resumed.
+    state_file: Option<StateFile>,
     recorder: Recorder<'a>,
     results: ResultSet,
     /// The finding that gets a key when its job ends.
@@ -65,52 +64,50 @@ impl SearchRequest {
     pub fn run(&self, session: &Session) -> Result<()> {
         let fresh = ResumeState::new(self.fresh_start()?)?;
         let job = self.job(fresh.start.number(), None)?;
-        let saves_seed = matches!(self.output, OutputPolicy::Keys(_)) && session.is_remote();
+        let saves_seed =
+            matches!(self.output, OutputPolicy::Keys(_)) && session.backend.keeps_jobs();
         if saves_seed {
             self.check_one_key()?;
         }
         odds::announce(&self.goal, self.stop_rule, job.size() as f64);
         if self.output == OutputPolicy::ShowOnly {
-            let recorder = Recorder::show_only(session, fresh.search.clone());
-            return Run::new(self, session, KeyPolicy::Given, &fresh, recorder).finish(None);
+            let recorder = Recorder::show_only(session);
+            return Run::new(self, session, KeyPolicy::Given, fresh, None, recorder).finish();
         }
 
         session.make_dir()?;
-        let path = self.key(&job, session.settings.shard).path(&session.settings.dir);
+        let key = self.key(&job, session.settings.shard);
         // A local search's file is dropped when it stops empty-handed; a cluster's must stay.
-        let path = path.with_extension(if saves_seed { "seeded" } else { "search" });
-        // A search that is still running is not resumed, or two would show the same key as theirs.
+        let extension = if saves_seed { "seeded" } else { "search" };
+        let path = key.path(&session.settings.dir).with_extension(extension);
+        // A second search for the same keys runs by itself, or both would show one key as theirs.
         let lock = FileLock::try_take(&files::sibling(&path, ".", ".lock"))?;
         let lock = lock.map(FileLock::removing_file);
-        let is_fresh_seed = matches!(self.output, OutputPolicy::Keys(_)) && !saves_seed;
-        if lock.is_none() && !is_fresh_seed {
-            let (title, dir) = (self.target.name(), session.settings.dir.display());
-            return Err(Error::other(format_args!(
-                "another quern is already working on this {title} search in {dir}"
-            )));
+        if lock.is_none() && (self.output == OutputPolicy::Results || saves_seed) {
+            return Err(already_running(session));
         }
         let path = lock.is_some().then_some(path);
-        let saved = path.as_deref().map(ResumeState::load).transpose()?.flatten();
-        let saved = saved.filter(|saved| {
+        let name = path.as_deref().and_then(Path::file_name).and_then(|name| name.to_str());
+        let recorder = Recorder::open(session, name.unwrap_or(&fresh.search), path.as_deref())?;
+        if recorder.has_ended() {
+            log::info!("the search had ended; see {}", results::path(session).display());
+            return recorder.close();
+        }
+
+        let load = |path: &Path| ResumeState::load(path, &results::path(session));
+        let saved = path.as_deref().map(load).transpose()?.flatten().filter(|saved| {
             saved.seed.is_some() == saves_seed && self.job(saved.start.number(), None).is_ok()
         });
         let (is_new, mut state) = (saved.is_none(), saved.unwrap_or(fresh));
-
         let keys = self.key_policy(session, &mut state, path.as_deref())?;
-        let mut recorder = Recorder::open(session, state.search.clone())?;
-        if session.settings.shard.is_some() {
-            recorder.skip_recorded()?;
+        session.backend.local_devices()?;
+        if let Some(path) = path.as_deref().filter(|_| is_new) {
+            state.save(path)?;
         }
-        if !session.is_remote() {
-            session.devices()?;
-        }
-        let mut run = Run::new(self, session, keys, &state, recorder);
-        match &path {
-            Some(path) if is_new => state.save(path)?,
-            Some(_) => run.resume()?,
-            None => {}
-        }
-        run.finish(path.map(|path| StateFile { path, is_new }))
+        let state_file = path.map(|path| StateFile { path, is_new });
+        let mut run = Run::new(self, session, keys, state, state_file, recorder);
+        run.resume()?;
+        run.finish()
     }
 
     /// Gets the password and tries the folder of keys. A saved seed is loaded, or made and noted
@@ -127,7 +124,7 @@ impl SearchRequest {
             None => flags.new_password(session)?,
         };
         let output = KeyOutput { session, flags, dir: KeyDir::open(session, password)? };
-        let Some(path) = path.filter(|_| session.is_remote()) else {
+        let Some(path) = path.filter(|_| session.backend.keeps_jobs()) else {
             return Ok(KeyPolicy::FreshSeed(output));
         };
         let seed = match state.seed {
@@ -160,25 +157,21 @@ impl SearchRequest {
     }
 }
 
-/// Where a run's [`ResumeState`] lies, and whether this run made it.
-struct StateFile {
-    path: PathBuf,
-    is_new: bool,
-}
-
 impl<'a> Run<'a> {
     fn new(
         request: &'a SearchRequest,
         session: &'a Session,
         keys: KeyPolicy<'a>,
-        state: &ResumeState,
+        state: ResumeState,
+        state_file: Option<StateFile>,
         recorder: Recorder<'a>,
     ) -> Self {
         Self {
             request,
             session,
             keys,
-            start: state.start.number(),
+            state,
+            state_file,
             recorder,
             results: ResultSet::new(request.stop_rule, &request.goal),
             chosen: None,
@@ -191,8 +184,8 @@ impl<'a> Run<'a> {
     /// Counts the results of earlier runs, and shows the last again if it is the one that counts.
     fn resume(&mut self) -> Result<()> {
         let (mut last, mut taken_over) = (None, Ok(()));
-        let path = results::path(self.session);
-        results::for_each(&path, &self.recorder.search, |address, result| {
+        let Some(StateFile { path, .. }) = &self.state_file else { return Ok(()) };
+        results::for_each(path, "", |address, result| {
             self.results.add_earlier(address, self.request.goal.score(address));
             match self.keys.output() {
                 None => last = Some(result),
@@ -205,7 +198,7 @@ impl<'a> Run<'a> {
         taken_over?;
         let found = self.results.found;
         if found > 0 {
-            log::info!("resuming a search that has {found} of its results in {}", path.display());
+            log::info!("resuming a search that has {found} of its results");
         }
         match last {
             _ if found == 0 || !self.request.stop_rule.only_better && !self.has_enough() => {}
@@ -221,19 +214,28 @@ impl<'a> Run<'a> {
     }
 
     /// Runs the jobs, and removes the state's file once there is nothing to resume.
-    fn finish(mut self, state: Option<StateFile>) -> Result<()> {
-        let ending = self.run_jobs();
+    fn finish(mut self) -> Result<()> {
+        let ended = self.run_jobs();
         let has_results = self.results.found > 0;
-        let removed = state.map_or(Ok(()), |StateFile { path, is_new }| match &ending {
-            Ok(ending) if self.is_final(*ending) && has_results => self.session.retire(&path),
-            Ok(ending) if self.is_final(*ending) => files::remove(&path),
-            _ if has_results => Ok(()),
-            Err(error) if error.kind == ErrorKind::BadInput && is_new => files::remove(&path),
+        let is_new = self.state_file.as_ref().is_some_and(|file| file.is_new);
+        let is_spent = match &ended {
+            Ok(Some((ending, _))) if self.is_final(*ending) => true,
+            _ if has_results => false,
+            Err(error) if error.kind == ErrorKind::BadInput && is_new => true,
             // Fresh seeds are never saved, so only results are left to resume from.
-            _ if matches!(self.keys, KeyPolicy::FreshSeed(_)) => files::remove(&path),
-            _ => Ok(()),
-        });
-        self.sum_up(ending.and_then(|ending| removed.map(|()| ending))?)
+            _ => matches!(self.keys, KeyPolicy::FreshSeed(_)),
+        };
+        let ended = ended.map(|ended| ended.map(|(ending, file)| (self.sum_up(ending), file)));
+        match ended {
+            Ok(Some((verdict, checkpoint))) if is_spent => {
+                self.recorder.end(checkpoint, has_results).and(verdict)
+            }
+            Ok(Some((verdict, _))) => self.recorder.close().and(verdict),
+            Ok(None) => self.recorder.close(),
+            Err(error) if is_spent => Err::<(), _>(error).and(self.recorder.end(None, false)),
+            // The journal may hold a commit that failed, which the next run completes.
+            Err(error) => Err(error),
+        }
     }
 
     /// A search goes on in a later run after its time is up, unless that ends a saved seed's job.
@@ -241,34 +243,35 @@ impl<'a> Run<'a> {
         ending != Ending::TimeUp || matches!(self.keys, KeyPolicy::SavedSeed(..))
     }
 
-    fn run_jobs(&mut self) -> Result<Ending> {
+    /// How the last job ended, and its checkpoint; `None` if it is left to a cluster.
+    fn run_jobs(&mut self) -> Result<Option<(Ending, Option<PathBuf>)>> {
         if self.keys.output().is_none() {
             self.introduce_start();
         } else if self.has_enough() {
-            return Ok(Ending::Satisfied);
+            return Ok(Some((Ending::Satisfied, None)));
         }
         loop {
-            let ending = self.run_job()?;
+            let Some(outcome) = self.run_job()? else { return Ok(None) };
             if !matches!(self.keys, KeyPolicy::FreshSeed(_)) || self.results.is_complete() {
-                return Ok(ending);
+                return Ok(Some((outcome.ending, outcome.checkpoint)));
             }
             self.session.stop.check()?;
             if self.request.time.is_some_and(|time| self.began.elapsed() >= time) {
-                return Ok(Ending::TimeUp);
+                return Ok(Some((Ending::TimeUp, None)));
             }
-            self.start = self.request.target.random_start()?;
+            self.state.start = self.request.target.random_start()?.into();
         }
     }
 
     /// Says what the user needs to repeat a search of a given key or of salts, and to use it safely.
     fn introduce_start(&self) {
         if self.request.output != OutputPolicy::ShowOnly {
-            log::info!("searching from --start {}", Word::from(self.start));
+            log::info!("searching from --start {}", self.state.start);
         }
         let caution = match &self.request.target {
             Target::Keys(_) => (self.request.stop_rule.count != Some(1))
                 .then_some("results from one public key are related: keep only one"),
-            Target::Salts(salts) => salts.caution(self.start),
+            Target::Salts(salts) => salts.caution(self.state.start.number()),
         };
         if let Some(caution) = caution {
             log::warn!("{caution}");
@@ -276,7 +279,7 @@ impl<'a> Run<'a> {
     }
 
     /// Runs one job to its end, and delivers the key that it yields, if any.
-    fn run_job(&mut self) -> Result<Ending> {
+    fn run_job(&mut self) -> Result<Option<Outcome>> {
         let seed = match &self.keys {
             KeyPolicy::Given => None,
             KeyPolicy::FreshSeed(_) => Some(PrivateKey::draw()?),
@@ -284,8 +287,9 @@ impl<'a> Run<'a> {
         };
         // Whatever can fail in encrypting a key fails now, before there is a key to lose.
         let encryptor = self.keys.output().map(|it| it.dir.encryptor()).transpose()?.flatten();
-        let job = Arc::new(self.request.job(self.start, seed.as_ref().map(|it| it.public_key()))?);
-        let outcome = self.search(&job)?;
+        let public_key = seed.as_ref().map(PrivateKey::public_key);
+        let job = Arc::new(self.request.job(self.state.start.number(), public_key)?);
+        let Some(outcome) = self.search(&job)? else { return Ok(None) };
         if let (Some(seed), Some(finding)) = (seed, self.chosen.take()) {
             let file = make_key(&seed, &job, finding)?;
             if let KeyPolicy::SavedSeed(output, seed) = &mut self.keys {
@@ -294,17 +298,14 @@ impl<'a> Run<'a> {
                 // The better scores on the way there were no results.
                 self.results.found = 1;
             }
-            let result = |key| finding.to_json(&job, &self.recorder.search, Some(key));
+            let result = |key| finding.to_json(&job, &self.state.search, Some(key));
             let output = self.keys.output().expect("a seed comes with a place for its key");
-            output.deliver(&file, encryptor, result, &self.recorder)?;
+            output.deliver(&file, encryptor, result, &mut self.recorder)?;
         }
-        if self.is_final(outcome.ending) {
-            outcome.discard_checkpoint()?;
-        }
-        Ok(outcome.ending)
+        Ok(Some(outcome))
     }
 
-    fn search(&mut self, job: &Arc<VanityJob>) -> Result<Outcome> {
+    fn search(&mut self, job: &Arc<VanityJob>) -> Result<Option<Outcome>> {
         let Self { request, session, .. } = *self;
         let shards = session.settings.shard.map_or(1, |shard| shard.count);
         job.raise_bar(self.results.opening_bar(&request.goal, job.size() / u128::from(shards)));
@@ -337,7 +338,7 @@ impl<'a> Run<'a> {
             }
             _ => Ok(Flow::Continue),
         })?;
-        self.tried += outcome.tried;
+        self.tried += outcome.as_ref().map_or(0.0, |it| it.tried);
         Ok(outcome)
     }
 
@@ -346,7 +347,7 @@ impl<'a> Run<'a> {
         match self.keys {
             KeyPolicy::Given => {
                 let findings = self.results.add_all(job, hits, &self.session.stop)?;
-                self.recorder.deliver(job, &findings)?;
+                self.recorder.deliver(job, &self.state.search, &findings)?;
             }
             KeyPolicy::FreshSeed(_) => {
                 self.chosen = self.results.add_best(job, hits);
@@ -365,7 +366,7 @@ impl<'a> Run<'a> {
 
     fn sum_up(&self, ending: Ending) -> Result<()> {
         let (found, seconds) = (self.results.found, self.began.elapsed().as_secs_f64());
-        if self.session.is_remote() {
+        if self.session.backend.keeps_jobs() {
             // The work may have been done long before this run.
             log::info!("{found} found");
         } else {

@@ -7,13 +7,13 @@ use crate::store::files::{self, FileLock};
 use crate::store::{Checkpoint, JobKey, Progress};
 use crate::{Error, Result};
 
-pub struct Saver {
+pub struct CheckpointFile {
     key: JobKey,
     dir: PathBuf,
     _lock: FileLock,
 }
 
-impl Saver {
+impl CheckpointFile {
     pub fn open(job: &dyn Job, key: JobKey, dir: &Path) -> Result<Self> {
         let lock_path = files::sibling(&key.path(dir), ".", ".lock");
         let lock = FileLock::try_take(&lock_path)?.ok_or_else(|| {
@@ -40,11 +40,13 @@ impl Saver {
         Ok(is_sound.then_some(progress))
     }
 
-    pub fn save(&self, progress: &Progress, needs_task: bool) -> Result<()> {
-        Checkpoint { job: self.key.clone(), progress: progress.clone(), needs_task }.save(&self.dir)
+    pub fn save(&self, progress: &Progress, is_assigned: bool) -> Result<()> {
+        Checkpoint { job: self.key.clone(), progress: progress.clone(), is_assigned }
+            .save(&self.dir)
     }
 
-    pub fn remove(&self) -> Result<()> {
-        files::remove(&self.key.path(&self.dir))
+    /// Its name within the folder.
+    pub fn name(&self) -> PathBuf {
+        self.key.path(Path::new(""))
     }
 }

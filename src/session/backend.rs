@@ -1,0 +1,60 @@
+//! Where searches are done: on this machine's devices, by a cluster, or earlier in shards. A task
+//! runs the same on each, so it leaves the same results and files.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::options::SearchOptions;
+use crate::Result;
+use crate::scheduler::{Event, Job};
+use crate::store::UnitSet;
+
+/// Does the units of jobs.
+pub trait Backend: Send + Sync {
+    /// Asks for some units of a job.
+    fn submit(
+        &self,
+        job: Arc<dyn Job>,
+        units: UnitSet,
+        options: &SearchOptions,
+    ) -> Result<Box<dyn Run>>;
+
+    /// How many devices of this machine work for it. It fails if there should be some and are none.
+    fn local_devices(&self) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// Whether a job goes on after its [`Run`] is dropped, and after this process has ended.
+    fn keeps_jobs(&self) -> bool {
+        false
+    }
+
+    /// If it keeps jobs, queues these before they are submitted. A hit in one of them makes the
+    /// later ones needless.
+    fn queue_chain(&self, _chain: Vec<(Arc<dyn Job>, UnitSet)>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The submitted units of one job. Its events keep their promises on every back end: this host has
+/// verified each hit.
+pub trait Run {
+    /// The next event, or `None` if `timeout` ran out first.
+    fn next(&mut self, timeout: Duration) -> Result<Option<Event>>;
+
+    /// How many candidates have been answered for.
+    fn tried(&self) -> f64;
+
+    /// Whether a time limit is spent, when the search has been followed for `elapsed`.
+    fn is_time_up(&self, elapsed: Duration, limit: Duration) -> bool {
+        elapsed >= limit
+    }
+
+    /// Whether no more events will come, as the rest is left to a later command.
+    fn is_postponed(&self) -> bool {
+        false
+    }
+
+    /// Says that the search is over for good, rather than interrupted.
+    fn close(&mut self) {}
+}

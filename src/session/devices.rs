@@ -1,0 +1,103 @@
+//! This machine's devices, the usual back end. They are opened on first use, so that bad input is
+//! refused at once.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::backend::{Backend, Run};
+use super::options::SearchOptions;
+use crate::Result;
+use crate::config::{DeviceChoice, Settings};
+use crate::device::{self, Device, DeviceKind};
+use crate::scheduler::{self, Event, Job, Scheduler};
+use crate::store::{UnitSet, files};
+
+/// Keeps a folder whose work ran on a GPU from moving to the CPU unasked. After a broken driver
+/// update, weeks of work would otherwise crawl on unnoticed.
+const GPU_MARK: &str = ".quern-gpu";
+
+pub struct LocalDevices {
+    settings: Settings,
+    /// Whether the session keeps files in its folder, which then gets the mark.
+    pub uses_dir: AtomicBool,
+    devices: OnceLock<Result<Vec<Arc<Device>>>>,
+    scheduler: OnceLock<Result<Scheduler>>,
+}
+
+impl LocalDevices {
+    pub fn new(settings: Settings) -> Self {
+        let (devices, scheduler) = Default::default();
+        Self { settings, uses_dir: AtomicBool::new(false), devices, scheduler }
+    }
+
+    pub fn devices(&self) -> Result<&[Arc<Device>]> {
+        self.devices.get_or_init(|| select(&self.settings)).as_deref().map_err(Clone::clone)
+    }
+
+    pub fn scheduler(&self) -> Result<&Scheduler> {
+        let start = || {
+            if self.uses_dir.load(Ordering::Relaxed) {
+                leave_mark(self.devices()?, &self.settings);
+            }
+            Scheduler::start(self.devices()?, &self.settings)
+        };
+        self.scheduler.get_or_init(start).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Backend for LocalDevices {
+    fn submit(&self, job: Arc<dyn Job>, units: UnitSet, _: &SearchOptions) -> Result<Box<dyn Run>> {
+        Ok(Box::new(self.scheduler()?.submit(job, units)?))
+    }
+
+    fn local_devices(&self) -> Result<usize> {
+        Ok(self.devices()?.len())
+    }
+}
+
+impl Run for scheduler::Run {
+    fn next(&mut self, timeout: Duration) -> Result<Option<Event>> {
+        scheduler::Run::next(self, timeout)
+    }
+
+    fn tried(&self) -> f64 {
+        scheduler::Run::tried(self)
+    }
+}
+
+/// The devices that the settings choose; in a marked folder the default is the GPUs or nothing.
+fn select(settings: &Settings) -> Result<Vec<Arc<Device>>> {
+    if settings.device.is_some() || !settings.dir.join(GPU_MARK).exists() {
+        return device::select(settings);
+    }
+    let gpus_only = Settings { device: Some(DeviceChoice::Gpu), ..settings.clone() };
+    device::select(&gpus_only).map_err(|why| {
+        why.within("this folder's work ran on a GPU, so it moves to the CPU only with --device cpu")
+    })
+}
+
+/// Marks the folder if a GPU is about to work in it. Without the mark nothing is lost, so a
+/// failure is left for the first real write to report.
+fn leave_mark(devices: &[Arc<Device>], settings: &Settings) {
+    if devices.iter().any(|device| device.info.kind == DeviceKind::Gpu) {
+        let _ = files::create_new(&settings.dir.join(GPU_MARK));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_gpu_leaves_the_mark() {
+        let folder = tempfile::tempdir().unwrap();
+        let settings = Settings { dir: folder.path().into(), ..Settings::default() };
+        for kind in [DeviceKind::Host, DeviceKind::OpenClCpu, DeviceKind::Gpu] {
+            let mut device = Device::host();
+            device.info.kind = kind;
+            leave_mark(&[Arc::new(device)], &settings);
+            assert_eq!(folder.path().join(GPU_MARK).exists(), kind == DeviceKind::Gpu);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The session itself: what a task runs with, and records through.
+
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::backend::Backend;
+use super::console::Console;
+use super::devices::LocalDevices;
+use super::ledger::{LedgerJob, journal_path};
+use super::stop::Stop;
+use crate::config::Settings;
+use crate::device::Device;
+use crate::scheduler::Scheduler;
+use crate::store::{Commit, Journal, files};
+use crate::sync::IgnorePoison;
+use crate::{Context, Error, Result};
+
+/// Work whose input has been checked, ready to run.
+pub type Task = Box<dyn FnOnce(&Session) -> Result<()>>;
+
+/// A result as the user sees it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Shown {
+    /// In words.
+    pub text: String,
+    /// For `--json`.
+    pub json: Value,
+}
+
+/// What a command works with.
+pub struct Session {
+    /// The shared settings.
+    pub settings: Settings,
+    /// Where results and progress go.
+    pub console: Arc<dyn Console>,
+    /// Set by a signal, or by the caller.
+    pub stop: Stop,
+    /// Where searches are done; at first, on this machine's devices.
+    pub backend: Arc<dyn Backend>,
+    /// Whether results that are in their file already are left out, as the work may be a repeat.
+    pub(crate) skips_repeats: bool,
+    local: Arc<LocalDevices>,
+    task: Mutex<TaskState>,
+}
+
+/// What a batch needs to know of the running task.
+#[derive(Default)]
+pub(super) struct TaskState {
+    /// Its job in the batch's ledger.
+    job: Option<LedgerJob>,
+    /// Whether a search of it was left to a later command.
+    pub is_postponed: bool,
+    /// The names of the shard files that it has left.
+    pub shard_files: Vec<PathBuf>,
+}
+
+impl Session {
+    /// A session that has touched nothing yet.
+    pub fn new(settings: Settings, console: Arc<dyn Console>, stop: Stop) -> Self {
+        let local = Arc::new(LocalDevices::new(settings.clone()));
+        Self {
+            skips_repeats: settings.shard.is_some(),
+            settings,
+            console,
+            stop,
+            backend: local.clone(),
+            local,
+            task: Mutex::default(),
+        }
+    }
+
+    /// The same session, with its searches done by another back end.
+    pub fn with_backend(self, backend: Arc<dyn Backend>) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// The devices that the settings choose. They are opened on first use.
+    pub fn devices(&self) -> Result<&[Arc<Device>]> {
+        self.local.devices()
+    }
+
+    /// The scheduler of those devices.
+    pub fn scheduler(&self) -> Result<&Scheduler> {
+        self.local.scheduler()
+    }
+
+    /// Makes the folder for this session's files, if need be.
+    pub fn make_dir(&self) -> Result<()> {
+        let dir = &self.settings.dir;
+        self.local.uses_dir.store(true, Ordering::Relaxed);
+        files::create_folder(dir).refuse(format_args!("cannot use the folder {}", dir.display()))
+    }
+
+    /// Opens the running task's journal, and completes the commits that an earlier run left in it.
+    /// `name` is the same in each run of the task. It is `None` if another process has it open.
+    pub fn journal<N: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+    ) -> Result<Option<Journal<N>>> {
+        self.make_dir()?;
+        let (dir, job) = (&self.settings.dir, self.task().job.clone());
+        let path = journal_path(dir, job.as_ref().map_or(name, |job| &job.id));
+        let Some(mut journal) = Journal::open(dir, &path, |_| None)? else {
+            return Ok(None);
+        };
+        if self.skips_repeats || job.as_ref().is_some_and(|job| job.may_be_recorded) {
+            journal.skip_repeats();
+        }
+        // A shard can be run again at no cost, so its line waits for the list of its files.
+        if let Some(job) = job.as_ref().filter(|_| self.settings.shard.is_none()) {
+            journal.mark_done_with(job.ledger.clone(), job.done_line(Vec::new()));
+        }
+        journal.apply(&|| self.stop.is_requested())?;
+        Ok(Some(journal))
+    }
+
+    /// Applies one commit through the journal `name`, and shows its result.
+    pub fn record(&self, name: &str, commit: Commit<Shown>) -> Result<()> {
+        let Shown { text, json } = commit.note.clone();
+        let recorded = self.own_journal(name).and_then(|mut journal| {
+            journal.push(commit)?;
+            journal.apply(&|| self.stop.is_requested()).map(|()| journal)
+        });
+        // The result is shown even if it cannot be recorded, and recorded even if it cannot be shown.
+        let shown = self.console.result(&text, &json);
+        recorded.and_then(Journal::close).and(shown)
+    }
+
+    /// Completes what an earlier run's [`Session::record`] began, and shows its result. Returns
+    /// whether that ended the job.
+    pub fn replay(&self, name: &str) -> Result<bool> {
+        let journal = self.own_journal(name)?;
+        let mut notes = journal.commits().iter().map(|commit| &commit.note);
+        notes.try_for_each(|Shown { text, json }| self.console.result(text, json))?;
+        let has_ended = journal.has_ended();
+        journal.close().map(|()| has_ended)
+    }
+
+    fn own_journal(&self, name: &str) -> Result<Journal<Shown>> {
+        self.journal(name)?.ok_or_else(|| {
+            let dir = self.settings.dir.display();
+            Error::other(format_args!("another quern is already working on this job in {dir}"))
+        })
+    }
+
+    pub(super) fn task(&self) -> MutexGuard<'_, TaskState> {
+        self.task.lock().ignore_poison()
+    }
+
+    /// Runs a task of a batch, and marks its `job` as done unless a search of it was postponed.
+    pub(super) fn run_in_batch(&self, task: Task, job: Option<LedgerJob>) -> Result<()> {
+        let length = |job: &LedgerJob| job.ledger.metadata().map_or(0, |it| it.len());
+        let length_before = job.as_ref().map(length);
+        *self.task() = TaskState { job, ..TaskState::default() };
+        let ended = task(self);
+        let TaskState { job, is_postponed, shard_files } = std::mem::take(&mut *self.task());
+        let is_done = ended.is_ok() && !is_postponed;
+        // A task that ends through its journal has its line already.
+        match job.filter(|job| is_done && Some(length(job)) == length_before) {
+            Some(job) => files::append_line(&job.ledger, &job.done_line(shard_files)),
+            None => ended,
+        }
+    }
+}
