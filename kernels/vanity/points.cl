@@ -20,7 +20,7 @@ typedef struct {
 // Coordinates are kept in the order x, y, -y, beta x, beta^2 x, as the lanes of a message.
 #define COORDINATES (IMAGES == 1 ? 2 : 5)
 
-INLINE void spell_point(Subgroup subgroup, Lane spelled[COORDINATES][4], Number x, Number y) {
+INLINE void point_lanes(Subgroup subgroup, Lane lanes[COORDINATES][4], Number x, Number y) {
   Number coordinates[COORDINATES] = {x, y};
 #if IMAGES > 1
   const Number beta = {{0x719501ee, 0xc1396c28, 0x12f58995, 0x9cf04975, 0xac3434e9, 0x6e64479e, 0x657c0710, 0x7ae96a2b}};
@@ -34,7 +34,7 @@ INLINE void spell_point(Subgroup subgroup, Lane spelled[COORDINATES][4], Number 
     UNROLL_LANES
     for (int i = 0; i < 4; i++) {
       Lane own = {swap_bytes(value.w[7 - 2 * i]), swap_bytes(value.w[6 - 2 * i])};
-      spelled[c][i] = to_subgroup(subgroup, own);
+      lanes[c][i] = to_subgroup(subgroup, own);
     }
   }
 }
@@ -57,29 +57,30 @@ void try_rows(__global Reports *reports, __constant Search *search, __global con
     }
     running = inverse(running);
 
-    Number over_run;
+    Number dx_inverse;
 #pragma unroll 1
-    for (uint turn = 2 * end; turn-- > 2 * begin;) {
-      const uint r = turn / 2, ahead = turn % 2;
+    for (uint left = 2 * end; left > 2 * begin; left--) {
+      // The rows go from the last to the first, each with C + S and then C - S.
+      const uint r = (left - 1) / 2, ahead = (left - 1) % 2;
       __global const Point *centre = &rows[r].centre;
       Number step_y = step->y;
       if (ahead) {
-        over_run = product(running, products[(r - begin) * width + id]);
+        dx_inverse = product(running, products[(r - begin) * width + id]);
         running = product(running, difference(centre->x, step->x));
       } else {
         step_y = negation(step_y);
       }
-      Number slope = product(difference(centre->y, step_y), over_run);
+      Number slope = product(difference(centre->y, step_y), dx_inverse);
       Number x = difference(difference(product(slope, slope), centre->x), step->x);
       Number y = difference(product(slope, difference(centre->x, x)), centre->y);
-      Lane spelled[COORDINATES][4];
-      spell_point(subgroup, spelled, x, y);
+      Lane lanes[COORDINATES][4];
+      point_lanes(subgroup, lanes, x, y);
 
 #pragma unroll 1
       for (uint image = 0; image < IMAGES; image++) {
         Lane s[25];
 #pragma unroll
-        for (int i = 0; i < 4; i++) s[i] = spelled[image < 2 ? 0 : 2 + image / 2][i], s[4 + i] = spelled[1 + image % 2][i];
+        for (int i = 0; i < 4; i++) s[i] = lanes[image < 2 ? 0 : 2 + image / 2][i], s[4 + i] = lanes[1 + image % 2][i];
         s[8] = uniform_lane(subgroup, 1);
         derive(subgroup, s, 9);
         if (is_sought(subgroup, search, s)) {

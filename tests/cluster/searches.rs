@@ -31,7 +31,8 @@ fn collect_key(site: &Site) -> Value {
 fn an_account_search_saves_its_seed_first_sends_no_secret_and_stops_by_itself() {
     let Some(site) = Site::new() else { return };
     write_job(&site, "target = 'account'\nprefix = 'c0ffe'");
-    site.run("submit jobs.toml").exits(0);
+    // The seed is saved whatever the log level.
+    site.run("submit jobs.toml --quiet").exits(0);
     site.run("submit jobs.toml").exits(0);
     let [seed] = key_files(&site).try_into().unwrap();
     assert_eq!(site.status("job").len(), 1);

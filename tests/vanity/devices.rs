@@ -104,8 +104,8 @@ fn a_wrong_kernel_ends_in_status_4_and_never_in_no_match() {
     if !has_opencl() {
         return;
     }
-    const HASH: &str = "derive(team, s, MESSAGE_LANES);";
-    const TEST: &str = "is_sought(team, search, s)";
+    const HASH: &str = "derive(subgroup, s, MESSAGE_LANES);";
+    const TEST: &str = "is_sought(subgroup, search, s)";
     // The start-up check tries the job's two ends, and salts of its own.
     let later = "counter - 0x10000 < 0x1e0000";
     let faults = [

@@ -7,6 +7,7 @@ use std::process::{ChildStderr, Stdio};
 
 use serde_json::Value;
 
+use crate::common::system::{Signal, send};
 use crate::common::{Folder, Owned, Ran, json_lines};
 use crate::keys::{describe, stored_key};
 use crate::{RESULTS, Running, VECTORS, seed, text};
@@ -145,13 +146,26 @@ fn a_found_key_is_held_until_some_folder_takes_it() {
     assert_eq!(stored_key(&folder, &search.until_result(&folder, is_stored)), held["private_key"]);
 }
 
+#[test]
+fn a_signal_sends_a_held_key_to_the_temporary_folder() {
+    let (user, folder) = (User::new(), Folder::new());
+    user.0.write("quern", "a file");
+    let mut search = KeySearch::start(&user, &folder);
+    block_keys(&folder);
+    search.until_note("held in memory");
+    send(&search.process.0, Signal::Terminate);
+    let is_there = |it: &Value| it["key_file"].as_str().is_some_and(|it| it.contains("quern-key-"));
+    let result = search.until_result(&folder, is_there);
+    assert_eq!(stored_key(&folder, &result), result["private_key"]);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn too_little_memory_for_a_keystore_is_found_before_the_search() {
     let folder = Folder::new();
     folder.write("password", "secret");
     let script = "ulimit -d 200000; exec \"$0\" vanity account --device cpu \
-        --prefix 0123456789abcde --time 10m --password-file password";
+        --prefix 0123456789abcde --time 1s --password-file password";
     let ran = Ran::of(folder.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_quern")]));
     ran.exits(1).says("256 MiB of free memory");
 }

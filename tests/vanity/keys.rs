@@ -1,9 +1,8 @@
 //! Keys that quern makes, and the owner's side of a search with a public key.
 
-use std::fs;
-
 use serde_json::Value;
 
+use crate::common::system::is_private;
 use crate::common::{Folder, Ran, json_lines};
 use crate::{RESULTS, VECTORS, rows, scores, seed, text};
 
@@ -176,15 +175,16 @@ fn a_key_file_is_never_replaced_and_its_folder_is_tried_first() {
         .says("cannot write keys");
 }
 
-#[cfg(unix)]
 #[test]
 fn a_key_file_is_private_under_any_umask() {
-    use std::os::unix::fs::PermissionsExt;
     let folder = Folder::new();
-    let script = ["-c", "umask 000; exec \"$0\" key new --json", env!("CARGO_BIN_EXE_quern")];
-    let made = Ran::of(folder.program("sh").args(script)).exits(0).objects().remove(0);
-    let mode = |name| fs::metadata(folder.join(name)).unwrap().permissions().mode() & 0o777;
-    assert_eq!((mode(text(&made["key_file"])), mode("keys")), (0o600, 0o700));
+    let mut command = folder.command("key new --json");
+    if cfg!(unix) {
+        command = folder.program("sh");
+        command.args(["-c", "umask 000; exec \"$0\" key new --json", env!("CARGO_BIN_EXE_quern")]);
+    }
+    let made = Ran::of(&mut command).exits(0).objects().remove(0);
+    assert!(is_private(&folder.join(text(&made["key_file"]))) && is_private(&folder.join("keys")));
 }
 
 #[test]

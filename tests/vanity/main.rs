@@ -11,6 +11,7 @@ mod key_safety;
 mod keys;
 mod profanity2;
 mod refusals;
+mod released;
 mod searches;
 mod unattended;
 
@@ -62,7 +63,7 @@ fn seed(half: &str) -> &'static str {
 
 /// A process that has printed some lines, and is killed when dropped.
 struct Running {
-    child: common::Owned,
+    _child: common::Owned,
     lines: Vec<String>,
 }
 
@@ -75,6 +76,6 @@ impl Running {
             .map(Result::unwrap)
             .collect();
         assert_eq!(lines.len(), count, "it ended after {lines:?}");
-        Self { child: common::Owned(child), lines }
+        Self { _child: common::Owned(child), lines }
     }
 }

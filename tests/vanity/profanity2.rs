@@ -20,7 +20,7 @@ fn check_line(line: &str, kind: &str, combine_flags: &str) -> (Option<usize>, St
     folder.write("seed", seed("private"));
     folder
         .run(&format!(
-            "key combine --seed seed --offset {offset} --address {address} {combine_flags}"
+            "key combine --seed seed --foreign-seed --offset {offset} --address {address} {combine_flags}"
         ))
         .exits(0);
     (score, lower_case)

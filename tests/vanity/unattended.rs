@@ -22,12 +22,12 @@ fn a_killed_search_resumes_from_its_random_start_and_records_each_match_once() {
 }
 
 #[test]
-fn a_killed_hunt_keeps_its_best_and_goes_on_above_it() {
+fn a_killed_scored_search_keeps_its_best_and_goes_on_above_it() {
     for target in [create2(), "vanity account --json".into()] {
-        let (folder, hunt) = (Folder::new(), format!("{target} --device cpu --score numbers"));
-        drop(Running::until(folder.command(&hunt), 1));
+        let (folder, search) = (Folder::new(), format!("{target} --device cpu --score numbers"));
+        drop(Running::until(folder.command(&search), 1));
         let before = json_lines(&folder.read(RESULTS));
-        let shown = folder.run(&format!("{hunt} --time 500ms")).exits(0).objects();
+        let shown = folder.run(&format!("{search} --time 500ms")).exits(0).objects();
         let after = json_lines(&folder.read(RESULTS));
         assert!(scores(&after).is_sorted_by(|a, b| a < b), "{after:?}");
         assert_eq!(after, [&before[..before.len() - 1], &shown].concat());
@@ -73,35 +73,37 @@ fn a_shard_that_runs_again_shows_its_results_and_records_none_twice() {
 
 #[test]
 fn a_search_never_shows_the_key_of_one_that_is_still_running() {
-    let (folder, hunt) = (Folder::new(), "vanity account --json --device cpu --score numbers");
-    let _first = Running::until(folder.command(&format!("{hunt} --duty 10")), 1);
-    let second = folder.run(&format!("{hunt} --time 1ms"));
+    let (folder, search) = (Folder::new(), "vanity account --json --device cpu --score numbers");
+    let _first = Running::until(folder.command(&format!("{search} --duty 10")), 1);
+    let second = folder.run(&format!("{search} --time 1ms"));
     let search = &json_lines(&folder.read(RESULTS))[0]["search"];
     assert!(matches!(second.status, Some(0 | 5)), "{second:?}");
     assert!(second.objects().iter().all(|result| result["search"] != *search), "{second:?}");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_batch_that_dies_between_a_search_and_its_ledger_line_finds_no_more() {
     let (folder, run) = (Folder::new(), "run jobs.toml --device cpu");
-    let job = "[[job]]\nworkload = 'vanity'\ntarget = 'account'\nprefix = 'abcd'\ncount = 8\n";
+    let job = "[[job]]\nworkload = 'vanity'\ntarget = 'account'\nprefix = 'abc'\ncount = 2\n";
     folder.write("jobs.toml", job);
-    let (ledger, aside) = (folder.join("jobs.done"), folder.join("aside"));
-    let mut first = Running::until(folder.command(&format!("{run} --duty 30")), 1);
-    // A folder in the ledger's place ends the batch just where a kill would do harm.
-    fs::rename(&ledger, &aside).and_then(|()| fs::create_dir(&ledger)).unwrap();
-    assert_eq!(first.child.0.wait().unwrap().code(), Some(1));
-    fs::remove_dir(&ledger).and_then(|()| fs::rename(&aside, &ledger)).unwrap();
+    // A ledger that reads as empty and cannot be written ends the batch just where a kill would do harm.
+    std::os::unix::fs::symlink("missing/ledger", folder.join("jobs.done")).unwrap();
+    assert_eq!(folder.run(run).exits(1).stdout.lines().count(), 2);
+    fs::remove_file(folder.join("jobs.done")).unwrap();
+    folder.run(run).exits(0).says("had ended");
     folder.run(run).exits(0).says("finished already");
-    assert_eq!(json_lines(&folder.read(RESULTS)).len(), 8);
-    assert!(folder.files_ending(".ended").is_empty());
+    assert_eq!(json_lines(&folder.read(RESULTS)).len(), 2);
+    assert!(
+        folder.files_ending(".journal").is_empty() && folder.files_ending(".search").is_empty()
+    );
 }
 
 #[test]
-fn a_resumed_hunt_never_shows_an_address_whose_key_is_gone() {
-    let (folder, hunt) = (Folder::new(), "vanity account --json --device cpu --score numbers");
-    drop(Running::until(folder.command(hunt), 1));
+fn a_resumed_search_never_shows_an_address_whose_key_is_gone() {
+    let (folder, search) = (Folder::new(), "vanity account --json --device cpu --score numbers");
+    drop(Running::until(folder.command(search), 1));
     fs::remove_dir_all(folder.join("keys")).unwrap();
-    let shown = folder.run(&format!("{hunt} --time 1ms")).exits(0).says("no longer").objects();
+    let shown = folder.run(&format!("{search} --time 1ms")).exits(0).says("no longer").objects();
     assert!(shown.iter().all(|result| folder.join(text(&result["key_file"])).exists()));
 }

@@ -12,7 +12,8 @@ use crate::Result;
 use crate::session::Session;
 use crate::store::files;
 
-const FILE: &str = "vanity-results.jsonl";
+/// The results file's name.
+pub const FILE: &str = "vanity-results.jsonl";
 const FORMAT: u32 = 1;
 
 /// What a line of text shows after the address, if the result has it.

@@ -1,7 +1,7 @@
 //! The built-in CPU device: rows of points with batched inversion, or salts, into a SIMD Keccak.
 
 pub(super) mod field;
-mod mill;
+mod keccak_batcher;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ use field::Field;
 use k256::elliptic_curve::point::AffineCoordinates;
 use k256::{AffinePoint, ProjectivePoint};
 use keccak::{Backend, BackendClosure, Keccak};
-use mill::Mill;
+use keccak_batcher::KeccakBatcher;
 
 use super::ethereum::Word;
 use super::job::VanityJob;
@@ -22,8 +22,8 @@ use crate::scheduler::{HostEngine, Job, Watch};
 /// Pairs of points that share an inversion, which then takes about 1% of their time.
 const WIDTH: usize = 256;
 
-/// Whole rows, some milliseconds of work.
-const PIECE: u64 = 2 * WIDTH as u64 * 6 * 12;
+/// Candidates that a thread takes at a time: whole rows, and some milliseconds of work.
+const CHUNK: u64 = 2 * WIDTH as u64 * 6 * 12;
 
 static STEPS: LazyLock<Vec<[Field; 2]>> =
     LazyLock::new(|| rows::steps(0..WIDTH).iter().map(coordinates).collect());
@@ -36,7 +36,7 @@ static BETA: LazyLock<Field> = LazyLock::new(|| {
 });
 
 pub fn engine() -> HostEngine {
-    HostEngine::new(PIECE, |batch, span| {
+    HostEngine::new(CHUNK, |batch, span| {
         let job: &VanityJob = batch.job.expect();
         let found = search(job, &batch.watch, job.places(span));
         found.into_iter().map(|place| job.candidate(place).index).collect()
@@ -60,11 +60,11 @@ struct Search<'a> {
 impl BackendClosure for Search<'_> {
     fn call_once<B: Backend>(self) {
         let Self { job, watch, places, found } = self;
-        let mut mill = Mill::<B>::new(job, watch);
+        let mut batcher = KeccakBatcher::<B>::new(job, watch);
         match (&job.inputs.target, &job.recipe.salted) {
             (Target::Keys(keys), _) => {
                 for row in rows::cover(job, keys.public_key, places, WIDTH as u64) {
-                    if try_row(&mut mill, &row, job.inputs.target.images() as u32).is_none() {
+                    if try_row(&mut batcher, &row, job.inputs.target.images() as u32).is_none() {
                         let is_sought =
                             |&place: &u128| job.examine(job.candidate(place), watch).is_due();
                         found.extend(row.places().filter(is_sought));
@@ -72,16 +72,16 @@ impl BackendClosure for Search<'_> {
                 }
             }
             (_, salted) => {
-                try_salts(&mut mill, job, &salted.expect("salts have a message"), places)
+                try_salts(&mut batcher, job, &salted.expect("salts have a message"), places)
             }
         }
-        found.extend(mill.finish());
+        found.extend(batcher.finish());
     }
 }
 
 /// Makes the message anew only when the salt's last byte wraps.
 fn try_salts<B: Backend>(
-    mill: &mut Mill<B>,
+    batcher: &mut KeccakBatcher<B>,
     job: &VanityJob,
     block: &Block,
     mut places: Range<u128>,
@@ -91,39 +91,39 @@ fn try_salts<B: Backend>(
         let salt = Word::from(job.number_at(places.start).0).0;
         let mut message = block.lanes(&salt);
         for place in places.by_ref().take(256 - usize::from(salt[31])) {
-            mill.push(place, &message);
+            batcher.push(place, &message);
             message[last / 8] = message[last / 8].wrapping_add(1 << (8 * (last % 8)));
         }
     }
 }
 
 /// Does nothing and gives `None` if the row meets the point at infinity.
-fn try_row<B: Backend>(mill: &mut Mill<B>, row: &Row, images: u32) -> Option<()> {
+fn try_row<B: Backend>(batcher: &mut KeccakBatcher<B>, row: &Row, images: u32) -> Option<()> {
     let [x0, y0] = (row.centre != AffinePoint::IDENTITY).then(|| coordinates(&row.centre))?;
-    let (mut over_runs, mut running, beta) = ([Field::ONE; WIDTH], Field::ONE, *BETA);
-    for (product, &[x1, _]) in over_runs.iter_mut().zip(&*STEPS) {
+    let (mut dx_inverses, mut running, beta) = ([Field::ONE; WIDTH], Field::ONE, *BETA);
+    for (product, &[x1, _]) in dx_inverses.iter_mut().zip(&*STEPS) {
         (*product, running) = (running, running * (x0 - x1));
     }
     running = running.inverse()?;
-    for (product, &[x1, _]) in over_runs.iter_mut().zip(&*STEPS).rev() {
+    for (product, &[x1, _]) in dx_inverses.iter_mut().zip(&*STEPS).rev() {
         (*product, running) = (running * *product, running * (x0 - x1));
     }
-    for (t, (&[x1, y1], over_run)) in (0..).zip(STEPS.iter().zip(over_runs)) {
+    for (t, (&[x1, y1], dx_inverse)) in (0..).zip(STEPS.iter().zip(dx_inverses)) {
         // The two sides go step by step together, as each step waits for the one before.
-        let slopes = [(y0 - y1) * over_run, (y0 - (Field::ZERO - y1)) * over_run];
+        let slopes = [(y0 - y1) * dx_inverse, (y0 - (Field::ZERO - y1)) * dx_inverse];
         let xs = [slopes[0] * slopes[0] - x0 - x1, slopes[1] * slopes[1] - x0 - x1];
         let ys = [slopes[0] * (x0 - xs[0]) - y0, slopes[1] * (x0 - xs[1]) - y0];
         for (side, point) in [WIDTH as u32 + t, WIDTH as u32 - 1 - t].into_iter().enumerate() {
             let (x, y, first) = (xs[side], ys[side], point * images);
             if images == 1 {
-                push_point(mill, row, first, x.lanes(), y.lanes());
+                push_point(batcher, row, first, x.lanes(), y.lanes());
                 continue;
             }
             // 1 + beta + beta^2 = 0.
             let (beta_x, y, minus_y) = (x * beta, y.lanes(), (Field::ZERO - y).lanes());
             for (image, x) in [(0, x), (2, beta_x), (4, Field::ZERO - x - beta_x)] {
-                push_point(mill, row, first + image, x.lanes(), y);
-                push_point(mill, row, first + image + 1, x.lanes(), minus_y);
+                push_point(batcher, row, first + image, x.lanes(), y);
+                push_point(batcher, row, first + image + 1, x.lanes(), minus_y);
             }
         }
     }
@@ -131,9 +131,15 @@ fn try_row<B: Backend>(mill: &mut Mill<B>, row: &Row, images: u32) -> Option<()>
 }
 
 #[inline(always)]
-fn push_point<B: Backend>(mill: &mut Mill<B>, row: &Row, candidate: u32, x: [u64; 4], y: [u64; 4]) {
+fn push_point<B: Backend>(
+    batcher: &mut KeccakBatcher<B>,
+    row: &Row,
+    candidate: u32,
+    x: [u64; 4],
+    y: [u64; 4],
+) {
     if row.wanted.contains(&candidate) {
-        mill.push(
+        batcher.push(
             row.origin + u128::from(candidate),
             &[x[0], x[1], x[2], x[3], y[0], y[1], y[2], y[3], 1],
         );

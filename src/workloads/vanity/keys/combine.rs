@@ -88,7 +88,7 @@ impl Combine {
         let (file, seed_password) =
             KeyFile::open(session, &self.seed, self.keys.password_file.as_deref())?;
         let mut seed = Seed::new(self.seed.clone(), file, seed_password.clone());
-        if !seed.is_querns() && !self.foreign_seed {
+        if !seed.is_made_as_seed() && !self.foreign_seed {
             return Err(Error::bad_input(format_args!(
                 "{} is no seed from `quern key new`. The new key and its offset would give it \
                  away, so never use a wallet as a seed; if it guards nothing, add --foreign-seed",

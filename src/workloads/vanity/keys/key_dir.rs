@@ -66,7 +66,8 @@ impl KeyDir {
         json!({ "encrypted": self.password.is_some(), "key_file": key_file.display().to_string() })
     }
 
-    /// Writes a key that can be made again, so a failure is only an error. Returns its path.
+    /// Writes a new seed, or a key that its saved seed gives again, and returns its path. A failure
+    /// loses nothing, so it is only an error.
     pub fn store(&self, file: &KeyFile) -> Result<PathBuf> {
         write_new(&self.path, &file.stem(), &file.encode(self.encryptor()?))
     }
@@ -74,18 +75,18 @@ impl KeyDir {
     /// Writes a key that exists only in memory, and returns its path.
     ///
     /// If the folder fails, the key goes to the user's data folder. If that fails too,
-    /// `on_holding` is called, and both are tried until one works. A stop ends the wait with a
-    /// last try in the system's folder for temporary files.
+    /// `on_holding` is called, and both are tried until one works. After a stop the system's folder
+    /// for temporary files is tried as well. Only a kill or a second Ctrl-C gives the key up.
     pub fn store_found(
         &self,
         file: &KeyFile,
         encryptor: Option<Encryptor>,
         stop: &Stop,
         on_holding: impl FnOnce(),
-    ) -> Result<PathBuf> {
+    ) -> PathBuf {
         let (stem, text) = (file.stem(), file.encode(encryptor));
         let failure = match write_new(&self.path, &stem, &text) {
-            Ok(path) => return Ok(path),
+            Ok(path) => return path,
             Err(failure) => failure,
         };
         log::warn!("{failure}; the key that was found goes to another folder");
@@ -93,7 +94,7 @@ impl KeyDir {
         let mut on_holding = Some(on_holding);
         loop {
             if let Some(path) = usable().find_map(|it| write_new(it, &stem, &text).ok()) {
-                return Ok(path);
+                return path;
             }
             if let Some(on_holding) = on_holding.take() {
                 log::error!(
@@ -103,16 +104,17 @@ impl KeyDir {
                 );
                 on_holding();
             }
-            if stop.is_requested() {
-                break;
+            if stop.is_requested()
+                && let Some(path) = write_to_temporary_folder(&stem, &text)
+            {
+                log::warn!(
+                    "the key is in {}; move it before that folder is cleared",
+                    path.display()
+                );
+                return path;
             }
             std::thread::sleep(RETRY_INTERVAL);
         }
-        let folder = tempfile::Builder::new().prefix("quern-key-").tempdir();
-        let folder = folder.context("the key could be written nowhere")?.keep();
-        let path = write_new(&folder, &stem, &text)?;
-        log::warn!("the key is in {}; move it before that folder is cleared", path.display());
-        Ok(path)
     }
 
     /// The files that were stored under this stem.
@@ -170,4 +172,11 @@ fn write_new(folder: &Path, stem: &str, text: &[u8]) -> Result<PathBuf> {
     let path = path.expect("some name is free");
     files::create_private(&path, text)?;
     Ok(path)
+}
+
+fn write_to_temporary_folder(stem: &str, text: &[u8]) -> Option<PathBuf> {
+    let mut folder = tempfile::Builder::new().prefix("quern-key-").tempdir().ok()?;
+    let path = write_new(folder.path(), stem, text).ok()?;
+    folder.disable_cleanup(true);
+    Some(path)
 }

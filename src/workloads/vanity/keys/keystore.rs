@@ -19,8 +19,8 @@ const SCRYPT_R: u32 = 8;
 /// scrypt takes n r times this many bytes.
 const SCRYPT_BLOCK: usize = 128;
 
-/// Limits on a file that is read, some times what any wallet asks: scrypt's n r and n r p, which
-/// are 1 GiB and 16 times the standard's time, and PBKDF2's rounds.
+/// Limits on a file that is read, well above what any wallet writes: scrypt's n r (1 GiB), its
+/// n r p (16 times the standard's time), and PBKDF2's rounds.
 const MOST_BLOCKS: u128 = 1 << 23;
 const MOST_WORK: u128 = 1 << 25;
 const MOST_ROUNDS: u32 = 1 << 25;

@@ -73,7 +73,7 @@ impl Seed {
     }
 
     /// Whether quern made it as a seed. Any other key may be a wallet in use.
-    pub fn is_querns(&self) -> bool {
+    pub fn is_made_as_seed(&self) -> bool {
         matches!(self.file.role, Role::Seed { .. })
     }
 
@@ -141,7 +141,7 @@ impl Seed {
         if !self.path.is_file() {
             return Err(Error::bad_input("the seed's use can be noted nowhere; save it in a file"));
         }
-        if !self.is_querns() {
+        if !self.is_made_as_seed() {
             return files::append_line(&self.path.with_file_name(USES_FILE), line);
         }
         self.file.role = Role::Seed { used_for: Some(account) };

@@ -46,16 +46,17 @@ impl KeyOutput<'_> {
                 // The key stays in memory whether or not this works.
                 let _ = flags.show(session, result(json!({})), &file.key);
             }
-        })?;
+        });
         let result = result(dir.describe(&path));
         let recorded = recorder.record(std::slice::from_ref(&result));
         // The user must learn where the key is, even if the disk has no room for its result.
         flags.show(session, result, &file.key).and(recorded)
     }
 
-    /// Gives an earlier run's result the protection that this run asks for, and no less than it
-    /// had. Returns the result as it now stands, or `None` if its key has been taken away.
-    pub fn take_over(&self, result: Value) -> Result<Option<Value>> {
+    /// Takes over an earlier run's result: its key is encrypted if this run has a password, and a
+    /// run without one is refused if the key has one. Returns the result as it now stands, or
+    /// `None` if its key file is gone.
+    pub fn adopt(&self, result: Value) -> Result<Option<Value>> {
         let Some(path) = self.key_file_of(&result) else { return Ok(None) };
         if self.dir.password().is_none() && KeyFile::is_encrypted(&path) {
             return Err(Error::bad_input(

@@ -25,7 +25,7 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    /// One that writes nothing.
+    /// A recorder that writes nothing.
     pub fn show_only(session: &'a Session) -> Self {
         Self { session, journal: None, state_file: None }
     }
@@ -65,25 +65,22 @@ impl<'a> Recorder<'a> {
         let to_state = self.state_file.clone();
         let to_state =
             to_state.map(|file| Append { file, lines: lines.clone(), ..Append::default() });
-        let to_results = Append {
-            file: results::path(self.session).file_name().unwrap_or_default().into(),
-            lines,
-            is_shared: false,
-            identity: &["/address"],
-        };
+        let to_results =
+            Append { file: results::FILE.into(), lines, is_shared: false, identity: &["/address"] };
         let appends = [to_results].into_iter().chain(to_state).collect();
         self.commit(Commit { appends, ..Commit::new(()) })?;
         self.journal.iter_mut().try_for_each(Journal::clear)
     }
 
-    /// Removes all that the search would resume from. With `has_results` a batch's job is done.
+    /// Removes the files that the search would resume from. With `has_results` a batch's job is
+    /// also marked as done.
     pub fn end(mut self, checkpoint: Option<PathBuf>, has_results: bool) -> Result<()> {
         let removals = self.state_file.take().into_iter().chain(checkpoint).collect();
         self.commit(Commit { removals, ends_job: has_results, ..Commit::new(()) })?;
         self.close()
     }
 
-    /// Leaves the search as it stands.
+    /// Closes the journal, and leaves the search so that it can be resumed.
     pub fn close(self) -> Result<()> {
         self.journal.map_or(Ok(()), Journal::close)
     }

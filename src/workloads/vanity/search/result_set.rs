@@ -14,7 +14,7 @@ use crate::workloads::vanity::job::{Inputs, VanityJob};
 use crate::workloads::vanity::results::Finding;
 use crate::workloads::vanity::stop_rule::StopRule;
 
-/// Hits that a thread derives between two looks at the stop flag: some 20 ms of work for keys.
+/// Hits that a thread derives between two checks of the stop flag: some 20 ms of work for keys.
 const HITS_PER_THREAD: usize = 256;
 
 /// What a search has kept, in this run and earlier ones.
@@ -93,7 +93,8 @@ impl ResultSet {
             if self.is_complete() {
                 break;
             }
-            // A stop never drops a rare hit that is in hand, and a flood comes again on resuming.
+            // The first chunk ignores a stop, so a rare hit is never dropped. The rest of a long
+            // list is found again when the search resumes.
             if number > 0 {
                 stop.check()?;
             }

@@ -77,10 +77,12 @@ impl SearchRequest {
 
         session.make_dir()?;
         let key = self.key(&job, session.settings.shard);
-        // A local search's file is dropped when it stops empty-handed; a cluster's must stay.
+        // The names differ because a local search that stops with no result removes its file,
+        // while a cluster's job still needs its own.
         let extension = if saves_seed { "seeded" } else { "search" };
         let path = key.path(&session.settings.dir).with_extension(extension);
-        // A second search for the same keys runs by itself, or both would show one key as theirs.
+        // A second process with the same key search must not resume this one, or both would show
+        // the same keys. It gets no state file.
         let lock = FileLock::try_take(&files::sibling(&path, ".", ".lock"))?;
         let lock = lock.map(FileLock::removing_file);
         if lock.is_none() && (self.output == OutputPolicy::Results || saves_seed) {
@@ -181,21 +183,22 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Counts the results of earlier runs, and shows the last again if it is the one that counts.
+    /// Counts the results of earlier runs. The last is shown again if it is the best score so far,
+    /// or completes the search.
     fn resume(&mut self) -> Result<()> {
-        let (mut last, mut taken_over) = (None, Ok(()));
+        let (mut last, mut adopted) = (None, Ok(()));
         let Some(StateFile { path, .. }) = &self.state_file else { return Ok(()) };
         results::for_each(path, "", |address, result| {
             self.results.add_earlier(address, self.request.goal.score(address));
             match self.keys.output() {
                 None => last = Some(result),
-                Some(output) if taken_over.is_ok() => {
-                    taken_over = output.take_over(result).map(|result| last = result);
+                Some(output) if adopted.is_ok() => {
+                    adopted = output.adopt(result).map(|result| last = result);
                 }
                 Some(_) => {}
             }
         })?;
-        taken_over?;
+        adopted?;
         let found = self.results.found;
         if found > 0 {
             log::info!("resuming a search that has {found} of its results");
@@ -209,8 +212,8 @@ impl<'a> Run<'a> {
     }
 
     fn has_enough(&self) -> bool {
-        let is_seed_spent = matches!(self.keys, KeyPolicy::SavedSeed(..)) && self.results.found > 0;
-        is_seed_spent || self.results.is_complete()
+        let is_seed_used = matches!(self.keys, KeyPolicy::SavedSeed(..)) && self.results.found > 0;
+        is_seed_used || self.results.is_complete()
     }
 
     /// Runs the jobs, and removes the state's file once there is nothing to resume.
@@ -218,7 +221,7 @@ impl<'a> Run<'a> {
         let ended = self.run_jobs();
         let has_results = self.results.found > 0;
         let is_new = self.state_file.as_ref().is_some_and(|file| file.is_new);
-        let is_spent = match &ended {
+        let is_over = match &ended {
             Ok(Some((ending, _))) if self.is_final(*ending) => true,
             _ if has_results => false,
             Err(error) if error.kind == ErrorKind::BadInput && is_new => true,
@@ -227,12 +230,12 @@ impl<'a> Run<'a> {
         };
         let ended = ended.map(|ended| ended.map(|(ending, file)| (self.sum_up(ending), file)));
         match ended {
-            Ok(Some((verdict, checkpoint))) if is_spent => {
-                self.recorder.end(checkpoint, has_results).and(verdict)
+            Ok(Some((summary, checkpoint))) if is_over => {
+                self.recorder.end(checkpoint, has_results).and(summary)
             }
-            Ok(Some((verdict, _))) => self.recorder.close().and(verdict),
+            Ok(Some((summary, _))) => self.recorder.close().and(summary),
             Ok(None) => self.recorder.close(),
-            Err(error) if is_spent => Err::<(), _>(error).and(self.recorder.end(None, false)),
+            Err(error) if is_over => Err::<(), _>(error).and(self.recorder.end(None, false)),
             // The journal may hold a commit that failed, which the next run completes.
             Err(error) => Err(error),
         }
@@ -246,7 +249,7 @@ impl<'a> Run<'a> {
     /// How the last job ended, and its checkpoint; `None` if it is left to a cluster.
     fn run_jobs(&mut self) -> Result<Option<(Ending, Option<PathBuf>)>> {
         if self.keys.output().is_none() {
-            self.introduce_start();
+            self.announce_start();
         } else if self.has_enough() {
             return Ok(Some((Ending::Satisfied, None)));
         }
@@ -263,8 +266,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Says what the user needs to repeat a search of a given key or of salts, and to use it safely.
-    fn introduce_start(&self) {
+    /// Logs the start, with which a search of a given key or of salts can be repeated, and any
+    /// caution about its results.
+    fn announce_start(&self) {
         if self.request.output != OutputPolicy::ShowOnly {
             log::info!("searching from --start {}", self.state.start);
         }
@@ -289,20 +293,23 @@ impl<'a> Run<'a> {
         let encryptor = self.keys.output().map(|it| it.dir.encryptor()).transpose()?.flatten();
         let public_key = seed.as_ref().map(PrivateKey::public_key);
         let job = Arc::new(self.request.job(self.state.start.number(), public_key)?);
-        let Some(outcome) = self.search(&job)? else { return Ok(None) };
-        if let (Some(seed), Some(finding)) = (seed, self.chosen.take()) {
+        let outcome = self.search(&job);
+        // A fresh seed dies with this call, so its key is made even if the job then failed. A saved
+        // seed gives only one key, which waits for the job's end.
+        let is_due = matches!(self.keys, KeyPolicy::FreshSeed(_)) || matches!(outcome, Ok(Some(_)));
+        if let (Some(seed), Some(finding)) = (seed, self.chosen.take().filter(|_| is_due)) {
             let file = make_key(&seed, &job, finding)?;
             if let KeyPolicy::SavedSeed(output, seed) = &mut self.keys {
                 seed.use_for(file.key.address(), &output.dir, self.session)?;
                 log::info!("the seed gives this key too: delete it, or guard it as well");
-                // The better scores on the way there were no results.
+                // The lower scores before this one got no key, so they do not count.
                 self.results.found = 1;
             }
             let result = |key| finding.to_json(&job, &self.state.search, Some(key));
             let output = self.keys.output().expect("a seed comes with a place for its key");
             output.deliver(&file, encryptor, result, &mut self.recorder)?;
         }
-        Ok(Some(outcome))
+        outcome
     }
 
     fn search(&mut self, job: &Arc<VanityJob>) -> Result<Option<Outcome>> {
@@ -321,7 +328,7 @@ impl<'a> Run<'a> {
             ..SearchOptions::default()
         };
         let search = session.start(job.clone(), options)?;
-        // A finished shard's hits are shown again, and others that an earlier run did not get to.
+        // The checkpoint may hold hits: a finished shard's, or some that were not yet recorded.
         let _ = self.take_hits(job, &Vec::from_iter(search.progress().hits.iter().copied()))?;
         let tried_before = size_of_units(&**job, &search.progress().done);
         let mut next = NextResult::new(&request.goal, &self.results, tried_before);

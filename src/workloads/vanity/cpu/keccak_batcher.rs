@@ -1,4 +1,4 @@
-//! Hashes first messages down to addresses, on as many states at once as the SIMD unit holds.
+//! Ethereum's hashes on the CPU, on as many Keccak states at once as the SIMD unit holds.
 
 use keccak::{Backend, ParState1600, State1600};
 
@@ -9,21 +9,22 @@ use crate::workloads::vanity::recipe::digest_lanes;
 
 /// Messages that gather before any is hashed. A wide load straight after the narrow stores that
 /// made its data would stall, and this many states still fit the first-level cache.
-const LOAD: usize = 48;
+const BATCH: usize = 48;
 
-/// Takes candidates' first messages, and gives the places of those to report.
-pub struct Mill<'a, B: Backend> {
+/// Takes the first message of each candidate's chain of hashes, and gives the places of the
+/// candidates to report.
+pub struct KeccakBatcher<'a, B: Backend> {
     job: &'a VanityJob,
     watch: &'a Watch,
     /// The mask and the value of the job's filter.
     filter: [[u64; 3]; 2],
     groups: Vec<ParState1600<B>>,
-    places: [u128; LOAD],
+    places: [u128; BATCH],
     count: usize,
     found: Vec<u128>,
 }
 
-impl<'a, B: Backend> Mill<'a, B> {
+impl<'a, B: Backend> KeccakBatcher<'a, B> {
     const GROUP: usize = size_of::<ParState1600<B>>() / size_of::<State1600>();
 
     pub fn new(job: &'a VanityJob, watch: &'a Watch) -> Self {
@@ -32,31 +33,31 @@ impl<'a, B: Backend> Mill<'a, B> {
             job,
             watch,
             filter: [filter.mask(), filter.value()].map(digest_lanes),
-            groups: vec![Default::default(); LOAD.div_ceil(Self::GROUP)],
-            places: [0; LOAD],
+            groups: vec![Default::default(); BATCH.div_ceil(Self::GROUP)],
+            places: [0; BATCH],
             count: 0,
             found: Vec::new(),
         }
     }
 
-    /// `message` holds the padding's first byte.
+    /// Adds a candidate. `message` ends with the first byte of Keccak's padding.
     #[inline(always)]
     pub fn push<const N: usize>(&mut self, place: u128, message: &[u64; N]) {
         absorb(&mut self.groups[self.count / Self::GROUP][self.count % Self::GROUP], message);
         self.places[self.count] = place;
         self.count += 1;
-        if self.count == LOAD {
-            self.grind();
+        if self.count == BATCH {
+            self.hash_batch();
         }
     }
 
     pub fn finish(mut self) -> Vec<u128> {
-        self.grind();
+        self.hash_batch();
         self.found
     }
 
     #[inline(never)]
-    fn grind(&mut self) {
+    fn hash_batch(&mut self) {
         let (recipe, [mask, value]) = (&self.job.recipe, self.filter);
         self.groups.iter_mut().for_each(B::get_par_f1600());
         for (block, first_byte) in [(&recipe.create2, 0), (&recipe.create, 12)] {
