@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Tuning, Variant};
 use crate::config::Settings;
-use crate::device::{DeviceInfo, Source};
+use crate::device::DeviceInfo;
 use crate::store::files;
 use crate::{Context, Error, Result};
 
@@ -74,7 +74,7 @@ impl<'a> TuningFile<'a> {
         if record.device != self.device.name || record.driver != self.device.driver {
             return Err(Error::other("it was tuned under another driver"));
         }
-        if record.kernel_hash != self.kernel_hash()? {
+        if record.kernel_hash != self.variant.source_hash(self.device, self.settings)? {
             return Err(Error::other("it has changed since it was tuned"));
         }
         let mut tuning = Tuning::defaults(self.variant, self.device);
@@ -100,20 +100,11 @@ impl<'a> TuningFile<'a> {
             version: VERSION,
             device: self.device.name.clone(),
             driver: self.device.driver.clone(),
-            kernel_hash: self.kernel_hash()?,
+            kernel_hash: self.variant.source_hash(self.device, self.settings)?,
             candidates_per_second: measured.rate,
             sizes: measured.tuning.values().map(|(name, value)| (name.into(), value)).collect(),
         };
         self.prepare()?;
         files::replace(&self.path, &serde_json::to_vec_pretty(&record).context("writing a tuning")?)
-    }
-
-    /// The host's side of a kernel has no source here, so quern's version stands for it.
-    fn kernel_hash(&self) -> Result<String> {
-        let Settings { kernel_dir, build_options, .. } = self.settings;
-        let source =
-            Source::assemble(self.device, self.variant.sources, &[], kernel_dir.as_deref())?;
-        Ok(source
-            .hash_with(&[env!("CARGO_PKG_VERSION"), build_options.as_deref().unwrap_or_default()]))
     }
 }

@@ -3,7 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::{BATCH_MS, REPORT_ROOM, STREAMS, Tunable};
-use crate::device::{DeviceInfo, DeviceKind, KernelFile};
+use crate::Result;
+use crate::config::Settings;
+use crate::device::{DeviceInfo, DeviceKind, KernelFile, Source};
 
 /// One way to do a workload's work.
 #[derive(Clone, Debug)]
@@ -65,6 +67,13 @@ impl Variant {
     /// Its own tunables and the scheduler's.
     pub fn all_tunables(&self) -> impl Iterator<Item = &'static Tunable> {
         self.tunables.iter().chain([&STREAMS, &BATCH_MS, &REPORT_ROOM])
+    }
+
+    /// A hash of its sources and build options. quern's version stands for its host code.
+    pub(crate) fn source_hash(&self, device: &DeviceInfo, settings: &Settings) -> Result<String> {
+        let source = Source::assemble(device, self.sources, &[], settings.kernel_dir.as_deref())?;
+        let options = settings.build_options.as_deref().unwrap_or_default();
+        Ok(source.hash_with(&[env!("CARGO_PKG_VERSION"), options]))
     }
 
     /// Why it cannot run on a device at all, if it cannot.

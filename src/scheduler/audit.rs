@@ -1,9 +1,12 @@
-//! Holds the count of near misses against what the host expects.
+//! Compares the count of near misses with what the host expects, to catch skipped work.
 //!
+//! A *window* is a stretch of one device's work on one job, whose near misses are counted together.
 //! On a sound device the count is at most as scattered as a Poisson count, whose tails the
 //! Chernoff bound limits. docs/audit.md derives the figures.
 
-use super::{Job, Span, Watch};
+use std::collections::BTreeSet;
+
+use super::job::{Job, Span, Watch};
 use crate::{Error, Result};
 
 /// Near misses expected in a full window. A skipped tenth is then 11.4 standard deviations.
@@ -12,7 +15,7 @@ pub const WINDOW: f64 = 13_000.0;
 /// A count fails when the chance of one so far out is below e^-24, about 7 standard deviations.
 const SURPRISE_LIMIT: f64 = 24.0;
 
-/// Windows pool over jobs up to this many near misses, which shows a loss of 1 in 100.
+/// Windows are also summed, across jobs, up to this many near misses. That shows a loss of 1 in 100.
 const POOL: f64 = 128.0 * WINDOW;
 
 /// How far a workload's own expectation may be off.
@@ -20,18 +23,19 @@ const MODEL_ERROR: f64 = 0.001;
 
 /// Near misses seen and expected.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct NearMisses {
     pub seen: f64,
     pub expected: f64,
 }
 
-impl Tally {
+impl NearMisses {
     pub fn add(&mut self, other: Self) {
         self.seen += other.seen;
         self.expected += other.expected;
     }
 
-    fn check(self) -> Result<()> {
+    /// Fails if the count is too far from the expected one to be chance.
+    pub fn check(self) -> Result<()> {
         let Self { seen, expected } = self;
         let slack = expected * MODEL_ERROR;
         let mean = seen.clamp(expected - slack, expected + slack);
@@ -45,28 +49,31 @@ impl Tally {
     }
 }
 
-/// The record of one variant on one device.
+/// The audit of one kernel on one device.
 #[derive(Default)]
 pub struct Auditor {
-    pool: Tally,
-    is_proven: bool,
+    pool: NearMisses,
+    /// The hashes of the jobs whose windows are in the pool.
+    pub pooled_jobs: BTreeSet<String>,
+    /// Whether it has passed on at least a window's worth of near misses.
+    pub is_proven: bool,
 }
 
 impl Auditor {
-    /// Judges a window by itself, and together with those before it.
-    pub fn close(&mut self, window: Tally) -> Result<()> {
+    /// Checks a window of the job with this hash, by itself and pooled with those before it.
+    pub fn close_window(&mut self, job: String, window: NearMisses) -> Result<()> {
         if self.pool.expected >= POOL {
-            self.pool = Tally::default();
+            self.pool = NearMisses::default();
+            self.pooled_jobs.clear();
         }
         self.pool.add(window);
+        // Work that the host has examined in full expects nothing, and rests on no count.
+        if window.expected > 0.0 {
+            self.pooled_jobs.insert(job);
+        }
         window.check().and(self.pool.check())?;
         self.is_proven |= self.pool.expected >= WINDOW;
         Ok(())
-    }
-
-    /// Whether it has passed on at least a window's worth of near misses.
-    pub fn is_proven(&self) -> bool {
-        self.is_proven
     }
 }
 
@@ -86,7 +93,7 @@ mod tests {
     use super::*;
 
     fn passes(seen: f64, expected: f64) -> bool {
-        Tally { seen, expected }.check().is_ok()
+        NearMisses { seen, expected }.check().is_ok()
     }
 
     #[test]
@@ -106,9 +113,10 @@ mod tests {
 
     #[test]
     fn a_loss_too_small_for_one_window_shows_in_the_pool() {
-        let window = Tally { seen: 0.99 * WINDOW, expected: WINDOW };
+        let window = NearMisses { seen: 0.99 * WINDOW, expected: WINDOW };
         let mut auditor = Auditor::default();
-        let first_failure = (1..=128).find(|_| auditor.close(window).is_err());
+        let first_failure =
+            (1..=128).find(|_| auditor.close_window(String::new(), window).is_err());
         assert!(first_failure.is_some_and(|count| count > 1), "{first_failure:?}");
     }
 }

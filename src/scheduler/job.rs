@@ -1,5 +1,6 @@
-//! What a workload tells the scheduler: a job's candidates, the host's verdict on each, and the
-//! engine that tries them on a device.
+//! The traits through which a workload plugs into the scheduler. A [`Job`] numbers the candidates
+//! and gives the host's verdict on each. It opens an [`Engine`] on a device, whose [`Stream`]s run
+//! batches of those candidates.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -8,19 +9,19 @@ use std::time::Duration;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::Setup;
+use super::setup::Setup;
 use crate::Result;
 use crate::config::Shard;
 use crate::registry::Variant;
-use crate::store::{Candidate, JobKey, Progress};
+use crate::store::{Candidate, JobKey, Progress, UnitSet};
 
 /// A search over numbered candidates, cut into units by the job's inputs alone.
 pub trait Job: Any + Send + Sync {
     /// The name of the workload that made the job.
     fn workload(&self) -> &'static str;
 
-    /// The resolved inputs, from which the workload can make the job again. They key saved state
-    /// and travel to other machines, so they hold no secret.
+    /// The resolved inputs, from which the workload can make the job again. Saved state is named
+    /// after them and they travel to other machines, so they hold no secret.
     fn inputs(&self) -> Value;
 
     /// A few words for progress lines, such as `M66362159 from 2^50 to 2^58`.
@@ -36,12 +37,14 @@ pub trait Job: Any + Send + Sync {
     /// The workload's rows of the kernel registry.
     fn variants(&self) -> &'static [Variant];
 
-    /// The figure that a variant's `levels` must hold, such as the greatest bit level.
+    /// How demanding the job is, such as its greatest bit level. Only a variant whose `levels`
+    /// include this number can do it.
     fn level(&self) -> u32 {
         0
     }
 
-    /// Names what the job fixes when a kernel is built. Jobs with the same key share an engine.
+    /// Names the parts of the job that are compiled into a kernel. Jobs with the same key share an
+    /// engine.
     fn build_key(&self) -> String {
         String::new()
     }
@@ -52,13 +55,13 @@ pub trait Job: Any + Send + Sync {
     /// The host's own, independent verdict on one candidate.
     fn examine(&self, candidate: Candidate, watch: &Watch) -> Verdict;
 
-    /// The share of a span's candidates that the audit counts, before `rarity` thins them.
+    /// The share of a span's candidates that can be near misses; one in 2^`rarity` of those is.
     /// It is below 1 where a device may rightly pass over some, as a sieve does.
     fn audited_share(&self, _span: &Span) -> f64 {
         1.0
     }
 
-    /// The least score worth reporting now, for a job whose bar rises as it runs.
+    /// The least score that a hit must have now, for a job that keeps only ever better hits.
     fn bar(&self) -> u64 {
         0
     }
@@ -72,6 +75,12 @@ pub trait Job: Any + Send + Sync {
     /// Small jobs with this one's `build_key`, whose hits are known. A variant passes them on a
     /// device before it does any of this job there.
     fn known_answers(&self) -> Vec<Case>;
+
+    /// More spans that the start-up check compares exactly, for a job with parts that its two ends
+    /// do not reach.
+    fn exact_spans(&self) -> Vec<Span> {
+        Vec::new()
+    }
 
     /// Puts a speed in candidates per second into the users' terms: a figure and its unit.
     fn speed(&self, candidates_per_second: f64) -> (f64, &'static str) {
@@ -89,12 +98,12 @@ impl dyn Job {
         any.downcast_ref().expect("a workload gets only its own jobs")
     }
 
-    /// What names the job, or a share of it, in saved state.
+    /// The key of the job, or of one shard of it, in saved state.
     pub fn key(&self, shard: Option<Shard>) -> JobKey {
         JobKey { workload: self.workload().into(), inputs: self.inputs(), shard }
     }
 
-    /// Whether the job has this candidate, and the host finds it a hit at any bar.
+    /// Whether the job has this candidate, and the host finds it a hit, whatever its score.
     pub fn confirms(&self, hit: Candidate) -> bool {
         let watch = Watch { variant: &self.variants()[0], rarity: Watch::RAREST, bar: 0 };
         hit.unit < self.units()
@@ -152,12 +161,13 @@ impl Span {
     }
 
     /// The same candidates, in spans of at most `most`.
-    pub fn pieces(self, most: u64) -> impl Iterator<Item = Self> {
+    pub fn split(self, most: u64) -> impl Iterator<Item = Self> {
         let firsts = (self.first..self.end()).step_by(most as usize);
         firsts.map(move |first| Self { first, count: most.min(self.end() - first), ..self })
     }
 
-    /// Up to `most` candidates around one of a job's, at a place among them that `lead` picks.
+    /// Up to `most` candidates of one unit, which include `candidate` and start `lead % most`
+    /// before it where the unit allows.
     pub fn around(job: &dyn Job, candidate: Candidate, lead: u64, most: u64) -> Self {
         let first = candidate.index.saturating_sub(lead % most);
         let count = most.min(job.unit_size(candidate.unit) - first);
@@ -180,8 +190,9 @@ impl Watch {
     /// The greatest `rarity`.
     pub const RAREST: u32 = 26;
 
-    /// The `rarity` for exact comparison: a wrong result changes the answer three times in eight.
-    /// Rarer near misses are only counted, so a workload may misjudge one in 100,000 of those.
+    /// The `rarity` at which the host compares every candidate with the device. A quarter are near
+    /// misses, so a garbled result changes the answer three times in eight. At greater rarities
+    /// near misses are only counted, and `examine` may misjudge one in 100,000 of them.
     pub const EXACT: u32 = 2;
 }
 
@@ -283,4 +294,18 @@ impl Case {
             (0..job.units()).map(|unit| Span { unit, first: 0, count: job.unit_size(unit) });
         Self { name, spans: spans.filter(|span| span.count > 0).collect(), job, hits }
     }
+}
+
+/// About how many candidates some units hold: exact for a few units, sampled for many.
+pub fn size_of_units(job: &dyn Job, units: &UnitSet) -> f64 {
+    const SAMPLES: u64 = 1024;
+    let run_size = |run: std::ops::Range<u64>| {
+        let count = run.end - run.start;
+        let sampled = run.step_by(count.div_ceil(SAMPLES) as usize);
+        let (sum, samples) = sampled.fold((0.0, 0.0), |(sum, samples), unit| {
+            (sum + job.unit_size(unit) as f64, samples + 1.0)
+        });
+        sum * (count as f64 / samples)
+    };
+    units.ranges().map(run_size).sum()
 }

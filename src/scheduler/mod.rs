@@ -1,45 +1,51 @@
 //! Spreads a job's units over devices and its batches over streams, and believes no answer
 //! until the host has checked it.
 //!
-//! Each device has a thread, a `worker`, that takes units from the shared `board`, cuts them into
-//! batches at a measured `pace`, and runs them on a [`Rig`]. Units count only once the `audit`
-//! passes.
+//! A workload plugs in through the traits in `job`. Each device has a thread, a `worker`, which
+//! takes units from the shared `queue`, cuts them into batches and runs those on an [`Executor`].
+//! The host recomputes every report (`verification`), and units count only once the `audit` has
+//! passed them.
 
 mod audit;
-mod board;
-mod host;
+mod batch_sizer;
+mod event;
+mod executor;
+mod handle;
+mod host_engine;
 mod job;
-mod judge;
-mod kernel;
-mod mailbox;
-mod pace;
-mod post;
-mod rig;
+mod job_state;
+mod kernel_engine;
+mod queue;
+mod reports;
 mod setup;
-mod shift;
+mod supervisor;
+mod verification;
 mod worker;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use board::Board;
-pub use board::Event;
-pub use host::HostEngine;
-pub use job::{Answer, Appetite, Batch, Case, Engine, Job, Shape, Span, Stream, Verdict, Watch};
-pub use kernel::KernelEngine;
-pub use mailbox::{Mailbox, Mailroom};
-pub use rig::Rig;
+pub use event::{Event, Fault};
+pub use executor::Executor;
+pub use host_engine::HostEngine;
+pub use job::{
+    Answer, Appetite, Batch, Case, Engine, Job, Shape, Span, Stream, Verdict, Watch, size_of_units,
+};
+pub use kernel_engine::KernelEngine;
+use queue::WorkQueue;
+pub use reports::{Mailroom, ReportBuffer};
 pub use setup::Setup;
+use supervisor::supervise;
 
 use crate::config::Settings;
 use crate::device::{Device, Reservation};
 use crate::registry::Registry;
-use crate::store::UnitSet;
+use crate::store::{Progress, UnitSet};
 use crate::{ErrorKind, Result};
 
-/// The devices at work. Dropping it sends their threads home without waiting for them.
+/// The devices at work. Dropping it tells their threads to end, and does not wait for them.
 pub struct Scheduler {
-    board: Arc<Board>,
+    queue: Arc<WorkQueue>,
     _reservations: Vec<Reservation>,
 }
 
@@ -62,31 +68,50 @@ impl Scheduler {
         if let Some(error) = fatal {
             return Err(error);
         }
-        let board = Arc::new(Board::new(free, settings.clone()));
-        board.supervise();
-        Ok(Self { board, _reservations: reservations })
+        let queue = Arc::new(WorkQueue::new(free, settings.clone()));
+        supervise(&queue);
+        Ok(Self { queue, _reservations: reservations })
     }
 
     /// Queues some units of a job. Devices turn to it once earlier jobs have no more to hand out.
     pub fn submit(&self, job: Arc<dyn Job>, units: UnitSet) -> Result<Run> {
+        self.resume(job, units, &Progress::default())
+    }
+
+    /// Like [`Scheduler::submit`], for a job that earlier runs have worked on. If a kernel is
+    /// barred, its share of their work is queued too.
+    pub fn resume(&self, job: Arc<dyn Job>, units: UnitSet, earlier: &Progress) -> Result<Run> {
         if !units.is_empty() {
-            let (variants, settings) = (job.variants(), &self.board.settings);
+            let (variants, settings) = (job.variants(), &self.queue.settings);
             Registry { variants, settings }.check_settings(job.level())?;
         }
-        let id = self.board.post(job, units);
-        Ok(Run { board: self.board.clone(), id })
+        let audited = Progress { hits: Default::default(), ..earlier.clone() };
+        let id = self.queue.push(job, units, audited);
+        Ok(Run { queue: self.queue.clone(), id })
+    }
+
+    /// Every kernel that has been barred so far, with the name of its workload.
+    pub fn faults(&self) -> Vec<(&'static str, Fault)> {
+        self.queue.lock().faults().map(|(workload, fault)| (workload, fault.clone())).collect()
+    }
+
+    /// Each device, and how many candidates it has answered for in all jobs.
+    pub fn tried_by_device(&self) -> Vec<(&Device, f64)> {
+        let state = self.queue.lock();
+        let devices = self.queue.devices.iter().zip(&state.slots);
+        devices.map(|(device, slot)| (&**device, slot.tried)).collect()
     }
 }
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        self.board.close();
+        self.queue.close();
     }
 }
 
 /// Queued units of one job. Dropping it withdraws whatever is not done.
 pub struct Run {
-    board: Arc<Board>,
+    queue: Arc<WorkQueue>,
     id: u64,
 }
 
@@ -95,32 +120,18 @@ impl Run {
     /// that can do the work. Hung devices are noticed, and failed ones tried again, only here.
     pub fn next(&self, patience: Duration) -> Result<Option<Event>> {
         let deadline = Instant::now() + patience;
-        self.board.supervise();
-        self.board.next_event(self.id, deadline)
+        supervise(&self.queue);
+        self.queue.next_event(self.id, deadline)
     }
 
     /// How many candidates the devices have answered for, audited or not.
     pub fn tried(&self) -> f64 {
-        self.board.tried(self.id)
+        self.queue.lock().job(self.id).map_or(0.0, |queued| queued.tried)
     }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.board.withdraw(self.id);
+        self.queue.withdraw(self.id);
     }
-}
-
-/// About how many candidates some units hold: exact for a few units, sampled for many.
-pub fn size_of_units(job: &dyn Job, units: &UnitSet) -> f64 {
-    const SAMPLES: u64 = 1024;
-    let run_size = |run: std::ops::Range<u64>| {
-        let count = run.end - run.start;
-        let sampled = run.step_by(count.div_ceil(SAMPLES) as usize);
-        let (sum, samples) = sampled.fold((0.0, 0.0), |(sum, samples), unit| {
-            (sum + job.unit_size(unit) as f64, samples + 1.0)
-        });
-        sum * (count as f64 / samples)
-    };
-    units.ranges().map(run_size).sum()
 }

@@ -1,95 +1,85 @@
-//! One device's loop: choose a variant, keep its streams full, and settle each answer.
+//! One device's loop: choose a kernel, keep its streams full, and verify and audit each answer.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use super::audit::{Auditor, Tally};
-use super::pace::Pace;
-use super::post::{Offer, Post};
-use super::shift::{Purpose, Shift};
-use super::{Job, Rig};
+use super::audit::NearMisses;
+use super::executor::{EngineKey, Executor, PATIENCE, origin_of};
+use super::handle::{NextJob, WorkerHandle};
+use super::job_state::{JobState, Purpose};
 use crate::registry::{Choice, Registry};
 use crate::{Error, ErrorKind, Result};
 
-/// How long the worker waits for an answer before it looks at the board again.
-const PATIENCE: Duration = Duration::from_millis(100);
-
-/// Runs a device until the scheduler stops or the device fails.
-pub fn serve(post: &Post, is_retry: bool) {
-    post.beat();
+/// Drives a device until the scheduler stops or the device fails.
+pub fn serve(handle: &WorkerHandle, is_retry: bool) {
+    handle.heartbeat(Duration::ZERO);
     if is_retry {
-        post.device().reset();
+        handle.device().reset();
     }
     let mut worker = Worker {
-        post,
+        handle,
         current: None,
         previous: None,
-        shifts: Vec::new(),
-        sent: VecDeque::new(),
+        jobs: Vec::new(),
+        in_flight: VecDeque::new(),
         unbuildable: Vec::new(),
     };
     match catch_unwind(AssertUnwindSafe(|| worker.run())) {
         Ok(Ok(())) => {}
-        Ok(Err(error)) => post.resign(error),
-        Err(_) => post.resign(Error::other("its thread failed, which is a bug in quern")),
+        Ok(Err(error)) => handle.report_failure(error),
+        Err(_) => handle.report_failure(Error::other("its thread failed, which is a bug in quern")),
     }
 }
 
-/// What an engine is built from: workload, build key and variant.
-type Build = (&'static str, String, &'static str);
-
-/// A rig, and what has been learnt of it.
-struct Station {
-    build: Build,
-    rig: Rig,
-    pace: Pace,
-    auditor: Auditor,
-    checked_levels: BTreeSet<u32>,
-}
-
 struct Worker<'a> {
-    post: &'a Post,
-    current: Option<Station>,
-    /// Kept so that jobs which alternate between two variants reuse their buffers.
-    previous: Option<Station>,
-    /// All of them run on the current station.
-    shifts: Vec<Shift>,
-    /// The job, purpose and time of each batch in flight, the oldest first.
-    sent: VecDeque<(u64, Purpose, Instant)>,
-    unbuildable: Vec<(Build, Error)>,
+    handle: &'a WorkerHandle,
+    current: Option<Executor>,
+    /// Kept so that jobs which alternate between two kernels reuse their buffers.
+    previous: Option<Executor>,
+    /// The jobs that the device holds units of. All of them run on the current executor.
+    jobs: Vec<JobState>,
+    /// The job's id, the purpose and the time of submission of each batch, the oldest first.
+    in_flight: VecDeque<(u64, Purpose, Instant)>,
+    /// The engines that the driver has failed on.
+    unbuildable: Vec<(EngineKey, Error)>,
 }
 
-fn build_of(job: &dyn Job, choice: &Choice) -> Build {
-    (job.workload(), job.build_key(), choice.variant.name)
+/// Why a device has no kernel for a job.
+enum NoKernel {
+    /// None fits, or all that fit are barred.
+    Unfit(Error),
+    /// The driver failed on all that fit.
+    Unbuildable(Error),
 }
 
 impl Worker<'_> {
     fn run(&mut self) -> Result<()> {
-        while self.post.is_current() {
+        while self.handle.is_current() {
             match self.step() {
-                Err(error) if error.kind == ErrorKind::WrongAnswer => self.distrust_current(error),
+                Err(error) if error.kind == ErrorKind::WrongAnswer => self.bar_current(error),
                 outcome => outcome?,
             }
         }
         Ok(())
     }
 
+    /// Does the first that it can of these: start a job, submit a batch, collect one, sleep.
     fn step(&mut self) -> Result<()> {
-        let offer = self.post.offer();
-        self.shifts.retain(|shift| self.post.is_posted(shift.id));
-        self.close_windows(offer.as_ref())?;
-        if let Some(offer) = &offer
-            && !self.shifts.iter().any(|shift| shift.id == offer.id)
-            && self.admit(offer)?
+        let next = self.handle.next_job();
+        self.jobs.retain(|state| self.handle.is_queued(state.id));
+        self.close_windows(next.as_ref())?;
+        if let Some(next) = &next
+            && !self.jobs.iter().any(|state| state.id == next.id)
+            && self.try_to_start(next)?
         {
             return Ok(());
         }
-        if self.has_room() && self.submit(offer.as_ref())? {
+        if self.has_room() && self.submit(next.as_ref())? {
             return Ok(());
         }
-        match self.sent.is_empty() {
-            true => self.post.idle(offer.as_ref()),
+        match self.in_flight.is_empty() {
+            true => self.handle.wait_for_work(next.as_ref()),
             false => self.collect()?,
         }
         Ok(())
@@ -97,157 +87,154 @@ impl Worker<'_> {
 
     fn has_room(&self) -> bool {
         // A duty cycle needs the device to stand still between batches.
-        let overlaps = self.post.settings().duty == 100;
-        self.sent.is_empty()
-            || overlaps && self.current.as_ref().is_some_and(|station| !station.rig.is_full())
+        let overlaps = self.handle.settings().duty == 100;
+        self.in_flight.is_empty()
+            || overlaps && self.current.as_ref().is_some_and(|executor| !executor.is_full())
     }
 
-    /// Sends one batch. False if there is nothing to do until something else happens.
-    fn submit(&mut self, offer: Option<&Offer>) -> Result<bool> {
-        let may_claim =
-            |shift: &Shift| offer.is_some_and(|offer| offer.id == shift.id && !offer.is_held_up);
-        let shift = self.shifts.iter_mut().find(|shift| shift.has_unsent() || may_claim(shift));
-        let (Some(shift), Some(Station { rig, pace, .. })) = (shift, &mut self.current) else {
+    /// Submits one batch. Returns false if no job has candidates to give.
+    fn submit(&mut self, next: Option<&NextJob>) -> Result<bool> {
+        let may_take_units =
+            |state: &JobState| next.is_some_and(|next| next.id == state.id && !next.is_blocked);
+        let state = self.jobs.iter_mut().find(|state| state.has_unsent() || may_take_units(state));
+        let (Some(state), Some(executor)) = (state, &mut self.current) else {
             return Ok(false);
         };
-        let size = pace.batch_size(rig.shape(&*shift.job));
-        if may_claim(shift) {
-            shift.top_up(self.post, size);
+        let size = executor.sizer.batch_size(executor.shape(&*state.job));
+        if may_take_units(state) {
+            state.take_units(self.handle, size);
         }
-        if let Some((batch, purpose)) = shift.cut(rig, pace, size) {
-            self.sent.push_back((shift.id, purpose, Instant::now()));
-            rig.submit(batch)?;
+        if let Some((batch, purpose)) = state.next_batch(executor, size) {
+            self.in_flight.push_back((state.id, purpose, Instant::now()));
+            executor.submit(batch)?;
         }
         Ok(true)
     }
 
     fn collect(&mut self) -> Result<()> {
-        let station = self.current.as_mut().expect("batches are in flight");
-        let Some((batch, answer)) = station.rig.collect(PATIENCE)? else {
+        let executor = self.current.as_mut().expect("batches are in flight");
+        let Some((batch, answer)) = executor.collect(PATIENCE)? else {
             return Ok(());
         };
-        let (id, purpose, sent) = self.sent.pop_front().expect("batches are in flight");
+        let (id, purpose, submitted) = self.in_flight.pop_front().expect("batches are in flight");
         let is_full = matches!(purpose, Purpose::Work { is_full: true, .. });
-        let spent = station.pace.answered(sent, batch.size(), is_full);
-        if let Some(shift) = self.shifts.iter_mut().find(|shift| shift.id == id) {
-            shift.settle(self.post, &batch, purpose, answer)?;
+        let busy = executor.sizer.note_answer(submitted, batch.size(), is_full);
+        if let Some(state) = self.jobs.iter_mut().find(|state| state.id == id) {
+            state.take_answer(self.handle, &batch, purpose, answer)?;
         }
-        let duty = self.post.settings().duty;
-        std::thread::sleep(spent * (100 - duty) / duty);
-        self.post.beat();
+        let duty = self.handle.settings().duty;
+        let pause = busy * (100 - duty) / duty;
+        self.handle.heartbeat(pause);
+        std::thread::sleep(pause);
         Ok(())
     }
 
-    /// Audits each full window, and the last one of each shift that has no more to do.
-    fn close_windows(&mut self, offer: Option<&Offer>) -> Result<()> {
-        let Some(station) = &mut self.current else {
+    /// Audits each full window, and the last one of each job that has no more for this device.
+    fn close_windows(&mut self, next: Option<&NextJob>) -> Result<()> {
+        let Some(executor) = &self.current else {
             return Ok(());
         };
         let is_over =
-            |shift: &Shift| shift.is_settled() && offer.is_none_or(|offer| offer.id != shift.id);
-        for shift in self.shifts.iter_mut().filter(|shift| shift.is_window_full() || is_over(shift))
-        {
-            let (tally, units) = shift.take_window();
-            station.auditor.close(tally)?;
-            let (Tally { seen, expected }, (speed, unit)) = (tally, shift.speed());
+            |state: &JobState| state.is_answered() && next.is_none_or(|next| next.id != state.id);
+        for state in self.jobs.iter_mut().filter(|state| state.is_window_full() || is_over(state)) {
+            let (window, units) = state.take_window();
+            self.handle.audit(executor.key.kernel, &*state.job, window)?;
+            let NearMisses { seen, expected } = window;
+            let (speed, unit) = state.job.speed(executor.sizer.measured_rate());
             log::debug!(
                 "{}: {seen} near misses for {expected:.0} expected, at {speed:.1} {unit}",
-                self.post.device()
+                self.handle.device()
             );
-            self.post.commit(shift.id, units, station.rig.choice.variant.name);
+            self.handle.commit(state.id, units, &executor.origin, executor.key.kernel.1);
         }
-        self.shifts.retain(|shift| !is_over(shift));
+        self.jobs.retain(|state| !is_over(state));
         Ok(())
     }
 
-    /// Takes one step towards a shift for the job. False if other work has to end first.
-    fn admit(&mut self, offer: &Offer) -> Result<bool> {
-        let choice = match self.choose(&*offer.job) {
+    /// Starts a job, refuses it, or prepares a kernel for it. Returns false if it needs another
+    /// kernel or a start-up check, which must wait until the jobs in hand have ended.
+    fn try_to_start(&mut self, next: &NextJob) -> Result<bool> {
+        let choice = match self.choose(next) {
             Ok(choice) => choice,
-            // The device itself may be at fault, so it rests and is tried again.
-            Err(Refusal::Unbuildable(error)) => return Err(error),
-            Err(Refusal::Unfit(error)) => {
-                self.post.refuse(offer.id, error);
+            // The device itself may be at fault, so it is tried again later.
+            Err(NoKernel::Unbuildable(error)) => return Err(error),
+            Err(NoKernel::Unfit(error)) => {
+                self.handle.refuse(next.id, error);
                 return Ok(true);
             }
         };
-        let (build, level) = (build_of(&*offer.job, &choice), offer.job.level());
-        let current = self.current.as_ref().filter(|station| station.build == build);
-        if let Some(station) = current.filter(|station| station.checked_levels.contains(&level)) {
-            self.shifts.push(Shift::new(offer, station.auditor.is_proven()));
+        let (variant, key) = (choice.variant, EngineKey::of(&*next.job, choice.variant));
+        let is_ready =
+            |executor: &Executor| executor.key == key && executor.has_checked(next.job.level());
+        if self.current.as_ref().is_some_and(is_ready) {
+            self.jobs.push(JobState::new(next, self.handle.is_proven(key.kernel)));
             return Ok(true);
         }
-        if !self.sent.is_empty() || !self.shifts.is_empty() {
+        if !self.in_flight.is_empty() || !self.jobs.is_empty() {
             return Ok(false);
         }
-        let (device, variant) = (self.post.device(), choice.variant);
-        if let Err(error) = self.prepare(offer, choice, build.clone()) {
+        if let Err(error) = self.prepare(next, choice, &key) {
             self.current = None;
             if error.kind == ErrorKind::BadInput {
-                self.post.refuse(offer.id, error);
+                self.handle.refuse(next.id, error);
                 return Ok(true);
             }
+            let (device, settings) = (self.handle.device(), self.handle.settings());
             let error =
                 error.within(format_args!("kernel {} fails its start-up check", variant.name));
-            match error.kind {
-                ErrorKind::WrongAnswer => self.post.distrust(build.0, variant, error.clone()),
-                _ => self.unbuildable.push((build, error.clone())),
+            if error.kind == ErrorKind::WrongAnswer {
+                let origin = origin_of(variant, device, settings);
+                self.handle.bar(key.kernel, origin, error.clone());
+            } else {
+                self.unbuildable.push((key, error.clone()));
             }
-            if self.choose(&*offer.job).is_ok() {
+            if self.choose(next).is_ok() {
                 log::warn!("{device}: {error}; it is set aside");
             }
         }
-        self.post.beat();
+        self.handle.heartbeat(Duration::ZERO);
         Ok(true)
     }
 
-    /// Makes the current station one that has passed the start-up check for the job.
-    fn prepare(&mut self, Offer { job, .. }: &Offer, choice: Choice, build: Build) -> Result<()> {
-        let (device, settings, began) = (self.post.device(), self.post.settings(), Instant::now());
-        if self.current.as_ref().is_none_or(|station| station.build != build) {
+    /// Makes the current executor one that has passed the start-up check for the job.
+    fn prepare(&mut self, next: &NextJob, choice: Choice, key: &EngineKey) -> Result<()> {
+        if self.current.as_ref().is_none_or(|executor| executor.key != *key) {
             std::mem::swap(&mut self.current, &mut self.previous);
-            self.current.take_if(|station| station.build != build);
+            self.current.take_if(|executor| executor.key != *key);
             // Another workload's buffers would only take up memory.
-            self.previous.take_if(|station| station.build.0 != build.0);
+            self.previous.take_if(|executor| executor.key.kernel.0 != next.job.workload());
         }
-        match &mut self.current {
-            Some(station) if station.checked_levels.contains(&job.level()) => {}
-            Some(station) => {
-                station.rig.check_start(job)?;
-                station.checked_levels.insert(job.level());
-            }
-            None => {
-                let rig = Rig::open(device, settings, choice, job)?;
-                let Choice { variant, tuning } = &rig.choice;
-                log::debug!(
-                    "{device}: {} ({tuning}) is ready after {:.1?}",
-                    variant.name,
-                    began.elapsed()
-                );
-                let (pace, auditor) = (Pace::new(&rig, settings), Auditor::default());
-                self.current = Some(Station {
-                    build,
-                    rig,
-                    pace,
-                    auditor,
-                    checked_levels: [job.level()].into(),
-                });
-            }
+        if let Some(executor) = &mut self.current {
+            return executor.check_start(&next.job);
         }
+        let (device, settings) = (self.handle.device(), self.handle.settings());
+        let (began, heartbeat) = (Instant::now(), |extra| self.handle.heartbeat(extra));
+        let executor = Executor::open_supervised(device, settings, choice, &next.job, &heartbeat)?;
+        let Choice { variant, tuning } = &executor.choice;
+        log::debug!("{device}: {} ({tuning}) is ready after {:.1?}", variant.name, began.elapsed());
+        self.current = Some(executor);
         Ok(())
     }
 
-    /// The best variant for the job that has not been set aside.
-    fn choose(&self, job: &dyn Job) -> Result<Choice, Refusal> {
-        let (device, settings) = (&self.post.device().info, self.post.settings());
+    /// The best kernel for the job that has not been set aside.
+    fn choose(&self, NextJob { id, job, .. }: &NextJob) -> Result<Choice, NoKernel> {
+        let (device, settings) = (self.handle.device(), self.handle.settings());
         let registry = Registry { variants: job.variants(), settings };
+        let barred_from_job = self.handle.barred_from(*id);
         let (mut wrong, mut unbuildable) = (None, None);
-        for choice in registry.choices(device, job.level()) {
-            let build = build_of(job, &choice);
-            if let Some(error) = self.post.grudge(job.workload(), choice.variant) {
+        for choice in registry.choices(&device.info, job.level()) {
+            let key = EngineKey::of(&**job, choice.variant);
+            if let Some(error) = self.handle.why_barred(key.kernel) {
                 wrong.get_or_insert(error);
+            } else if !barred_from_job.is_empty()
+                && barred_from_job.contains(&origin_of(choice.variant, device, settings))
+            {
+                wrong.get_or_insert(Error::wrong_answer(format_args!(
+                    "kernel {} is barred from this job for a wrong answer in an earlier run",
+                    choice.variant.name
+                )));
             } else if let Some((_, error)) =
-                self.unbuildable.iter().find(|(failed, _)| *failed == build)
+                self.unbuildable.iter().find(|(failed, _)| *failed == key)
             {
                 unbuildable.get_or_insert(error.clone());
             } else {
@@ -255,32 +242,25 @@ impl Worker<'_> {
             }
         }
         Err(match (wrong, unbuildable) {
-            (Some(error), _) => Refusal::Unfit(error.within("no sound kernel is left")),
-            (None, Some(error)) => Refusal::Unbuildable(error),
+            (Some(error), _) => NoKernel::Unfit(error.within("no sound kernel is left")),
+            (None, Some(error)) => NoKernel::Unbuildable(error),
             (None, None) => {
-                Refusal::Unfit(Error::no_device(registry.why_none(device, job.level())))
+                NoKernel::Unfit(Error::no_device(registry.why_none(&device.info, job.level())))
             }
         })
     }
 
-    /// Sets the running variant aside after a wrong answer, and voids what rests on it.
-    fn distrust_current(&mut self, error: Error) {
-        let Station { build, rig, .. } = self.current.take().expect("only a station answers");
-        let variant = rig.choice.variant;
-        let error = error.within(format_args!("kernel {} gave a wrong answer", variant.name));
+    /// Bars the running kernel after a wrong answer.
+    fn bar_current(&mut self, error: Error) {
+        let executor = self.current.take().expect("only an executor answers");
+        let kernel = executor.key.kernel;
+        let error = error.within(format_args!("kernel {} gave a wrong answer", kernel.1));
+        self.handle.bar(kernel, executor.origin.clone(), error.clone());
         log::warn!(
             "{}: {error}; it is set aside, and its unaudited work is void",
-            self.post.device()
+            self.handle.device()
         );
-        self.post.distrust(build.0, variant, error);
-        self.shifts.clear();
-        self.sent.clear();
+        self.jobs.clear();
+        self.in_flight.clear();
     }
-}
-
-enum Refusal {
-    /// No variant fits, or all that do have given wrong answers.
-    Unfit(Error),
-    /// The driver failed on every variant that fits.
-    Unbuildable(Error),
 }

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use super::Entrant;
 use super::lineup::{compile_all, map_on_threads};
 use crate::device::{DeviceKind, Reservation};
-use crate::scheduler::{Case, Event, Rig, Run};
+use crate::scheduler::{Case, Event, Executor, Run};
 use crate::session::Stop;
 use crate::store::UnitSet;
 use crate::workloads::{Probe, WholeSearch};
 use crate::{Error, Result};
 
-/// Device memory for each rig that runs beside others, so that none is refused for their sake.
+/// Device memory for each executor that runs beside others, so that none is refused for their sake.
 const MEMORY_PER_RIG: u64 = 6 << 30;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -53,7 +53,7 @@ pub struct Report<'a> {
 
 /// A part of one variant's checks, which can run beside the other parts.
 enum Part<'a> {
-    /// Cases with one build key, which one rig serves.
+    /// Cases with one build key, which one executor serves.
     Cases(Vec<&'a Case>),
     Searches(Vec<&'a WholeSearch>),
 }
@@ -155,23 +155,23 @@ fn check_cases(
     let Entrant { device, workload, choice, settings } = entrant;
     let _reservation = Reservation::take(device, settings.exclusive)?;
     let job = &cases[0].job;
-    let mut rig = Rig::open(device, settings, choice.clone(), job)
+    let mut executor = Executor::open(device, settings, choice.clone(), job)
         .map_err(|error| error.within("start-up check"))?;
     let probe = Probe {
         job,
         variant: choice.variant,
         device: &device.info,
-        shape: rig.shape(&**job),
+        shape: executor.shape(&**job),
         full: scope.full,
     };
     for case in cases.iter().copied().chain(&workload.edge_cases(&probe)) {
         stop.check()?;
-        rig.check_case(case)?;
+        executor.check_case(case)?;
         passed.cases += 1;
     }
     for (job, span) in workload.comparisons(&probe, &mut fastrand::Rng::with_seed(scope.seed)) {
         stop.check()?;
-        let compared = rig.check_exactly(&job, span);
+        let compared = executor.check_exactly(&job, span);
         compared
             .map_err(|error| error.within(format_args!("comparison with --seed {}", scope.seed)))?;
         passed.comparisons += 1;

@@ -36,14 +36,15 @@ fn a_job_too_small_for_statistics_is_compared_exactly() {
 
 #[test]
 fn a_device_with_a_small_share_of_a_job_is_audited_as_strictly() {
-    let toy = Toy::new(400, |moment| match moment.device {
-        "slow" => {
-            std::thread::sleep(std::time::Duration::from_millis(100));
-            Conduct::Skip(10)
-        }
-        _ => Conduct::Right,
-    });
     for _ in 0..3 {
+        let toy = Toy::new(400, |moment| match moment.device {
+            "slow" => {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+                Conduct::Skip(10)
+            }
+            _ => moment.right_after(&["slow"]),
+        });
         assert_complete(&toy, &run(&toy, &["slow", "fast"], "--set streams=1"));
+        assert!(toy.has_had_work("slow"));
     }
 }

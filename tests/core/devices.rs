@@ -8,15 +8,9 @@ use quern::scheduler::Scheduler;
 
 use crate::toy::{Conduct, Toy, UNIT, assert_complete, gpus, run, settings};
 
-/// The work of a sound device, slowly enough that the other one gets some.
-fn leisurely() -> Conduct {
-    std::thread::sleep(Duration::from_millis(5));
-    Conduct::Right
-}
-
 #[test]
 fn devices_share_a_job_without_overlap() {
-    let toy = Toy::new(300, |_| leisurely());
+    let toy = Toy::new(300, |moment| moment.right_after(&["a", "b", "c"]));
     assert_complete(&toy, &run(&toy, &["a", "b", "c"], ""));
     assert!(toy.answered.load(Ordering::Relaxed) <= 300 * UNIT);
 }
@@ -27,10 +21,28 @@ fn a_device_that_fails_or_hangs_gives_its_units_back() {
         let toy = Toy::new(200, move |moment| match (moment.device, hangs) {
             ("bad", false) => Conduct::Fail,
             ("bad", true) => Conduct::Hang,
-            _ => leisurely(),
+            _ => moment.right_after(&["bad"]),
         });
         assert_complete(&toy, &run(&toy, &["bad", "good"], "--hang-deadline 3s"));
+        assert!(toy.has_had_work("bad"));
     }
+}
+
+/// A batch that a Ctrl-Z interrupts seems to take long, and so earns a long pause.
+#[test]
+fn a_pause_of_the_duty_cycle_is_no_hang() {
+    let toy = Toy::new(20, |moment| {
+        std::thread::sleep(Duration::from_millis(if moment.first_unit == 0 { 600 } else { 0 }));
+        Conduct::Right
+    });
+    assert_complete(&toy, &run(&toy, &["a"], "--duty 10 --hang-deadline 4s"));
+}
+
+#[test]
+fn compiling_at_the_first_launch_is_no_hang() {
+    let mut toy = Toy::new(20, |_| Conduct::Right);
+    toy.first_launch = Duration::from_secs(4);
+    assert_complete(&toy, &run(&toy, &["a"], "--hang-deadline 3s"));
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! A search for numbers whose hash is tiny, on make-believe devices.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
@@ -32,6 +32,17 @@ pub struct Moment<'a> {
     pub device: &'a str,
     pub variant: &'a str,
     pub first_unit: u64,
+    toy: &'a Toy,
+}
+
+impl Moment<'_> {
+    /// Does the batch rightly, but only once these devices have had work, so that they get some.
+    pub fn right_after(&self, devices: &[&str]) -> Conduct {
+        while !devices.iter().all(|device| self.toy.has_had_work(device)) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Conduct::Right
+    }
 }
 
 /// What a device does with a batch of real work.
@@ -51,6 +62,9 @@ pub struct Toy {
     script: Script,
     /// Candidates in the real work that devices have answered for.
     pub answered: Arc<AtomicU64>,
+    /// How long an engine's first launch takes, as where a driver compiles only then.
+    pub first_launch: Duration,
+    devices_with_work: Arc<Mutex<BTreeSet<String>>>,
 }
 
 fn zeros(Candidate { unit, index }: Candidate) -> u32 {
@@ -59,7 +73,18 @@ fn zeros(Candidate { unit, index }: Candidate) -> u32 {
 
 impl Toy {
     pub fn new(units: u64, script: impl Fn(&Moment) -> Conduct + Send + Sync + 'static) -> Self {
-        Self { units, script: Arc::new(script), answered: Arc::default() }
+        Self {
+            units,
+            script: Arc::new(script),
+            answered: Arc::default(),
+            first_launch: Duration::ZERO,
+            devices_with_work: Arc::default(),
+        }
+    }
+
+    /// Whether a device has been given a batch of real work.
+    pub fn has_had_work(&self, device: &str) -> bool {
+        self.devices_with_work.lock().unwrap().contains(device)
     }
 
     pub fn hits(&self) -> BTreeSet<Candidate> {
@@ -96,7 +121,7 @@ impl Job for Toy {
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Engine>> {
         let device = setup.device.info.name.clone();
-        Ok(Box::new(ToyDevice { device, waiting: Vec::new() }))
+        Ok(Box::new(ToyDevice { device, waiting: Vec::new(), compiled: Arc::default() }))
     }
 
     fn examine(&self, candidate: Candidate, watch: &Watch) -> Verdict {
@@ -113,6 +138,7 @@ impl Job for Toy {
 struct ToyDevice {
     device: String,
     waiting: Vec<Batch>,
+    compiled: Arc<OnceLock<()>>,
 }
 
 impl Engine for ToyDevice {
@@ -134,9 +160,11 @@ impl Stream for ToyDevice {
     fn collect(&mut self, _: Duration) -> Result<Option<Answer>> {
         let Batch { job, spans, watch, .. } = self.waiting.remove(0);
         let toy: &Toy = job.expect();
+        self.compiled.get_or_init(|| std::thread::sleep(toy.first_launch));
         // The start-up check and the samples have one span, and always go right.
         let (is_work, first_unit) = (spans.len() > 1, spans[0].unit);
-        let moment = Moment { device: &self.device, variant: watch.variant.name, first_unit };
+        let moment = Moment { device: &self.device, variant: watch.variant.name, first_unit, toy };
+        toy.devices_with_work.lock().unwrap().extend(is_work.then(|| self.device.clone()));
         let skipped = match if is_work { (toy.script)(&moment) } else { Conduct::Right } {
             Conduct::Right => u64::MAX,
             Conduct::Skip(one_in) => one_in,

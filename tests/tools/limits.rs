@@ -6,7 +6,7 @@ use std::time::Duration;
 use quern::config::Family;
 use quern::device::{DeviceInfo, DeviceKind};
 use quern::registry::{GROUP, Registry};
-use quern::scheduler::{Event, Job, Rig, Scheduler};
+use quern::scheduler::{Event, Executor, Job, Scheduler};
 use quern::workloads::built_in;
 use quern::workloads::factor::{FactorJob, Number};
 
@@ -67,7 +67,8 @@ fn a_refused_allocation_steps_down_until_nothing_is_left() {
         let choice = Registry { variants: job.variants(), settings: &settings }
             .choices(&device.info, job.level())
             .remove(0);
-        Rig::open(&device, &settings, choice, &job).map(|rig| rig.choice.tuning.get(&GROUP))
+        Executor::open(&device, &settings, choice, &job)
+            .map(|executor| executor.choice.tuning.get(&GROUP))
     };
     assert_eq!(open(1 << 30), Ok(256));
     assert_eq!(open(24 << 20), Ok(128));

@@ -12,13 +12,13 @@ use super::pieces::{Geometry, Layout};
 use super::{MARKS, PrimeTable, Shared};
 use crate::Result;
 use crate::device::opencl::{Buffer, Kernel, Queue};
-use crate::scheduler::Mailbox;
+use crate::scheduler::ReportBuffer;
 
 /// A batch on its way through the stages.
 pub struct Loaded {
     pub layout: Layout,
     pub pieces: Buffer<Piece>,
-    pub mailbox: Mailbox,
+    pub mailbox: ReportBuffer,
     pub number: Number,
     pub width: u32,
     pub strides: Rc<Buffer<[u32; 2]>>,

@@ -1,11 +1,13 @@
-//! An engine for an OpenCL device, made from one kernel that tries one candidate a work item.
+//! An engine for an OpenCL device, made from one kernel that tries one candidate per work item.
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use bytemuck::Pod;
 
-use super::{Answer, Batch, Engine, Job, Mailroom, Setup, Shape, Span, Stream};
+use super::job::{Answer, Batch, Engine, Job, Shape, Span, Stream};
+use super::reports::Mailroom;
+use super::setup::Setup;
 use crate::Result;
 use crate::device::opencl::{Kernel, Program, Queue};
 use crate::registry::GROUP;
@@ -71,7 +73,7 @@ struct KernelStream<A> {
 
 impl<A: Pod> Stream for KernelStream<A> {
     fn submit(&mut self, batch: &Batch) -> Result<()> {
-        let (mailbox, group) = (self.mailroom.open(&self.queue, batch.capacity)?, self.built.group);
+        let (reports, group) = (self.mailroom.open(&self.queue, batch.capacity)?, self.built.group);
         for (number, &span) in (0u32..).zip(&batch.spans) {
             let (arguments, groups) =
                 ((self.built.arguments)(batch, span), span.count.div_ceil(group));
@@ -79,10 +81,10 @@ impl<A: Pod> Stream for KernelStream<A> {
                 &mut self.kernel,
                 groups as usize,
                 group as usize,
-                &[&arguments, &number, &(span.count as u32), &mailbox.buffer],
+                &[&arguments, &number, &(span.count as u32), &reports.buffer],
             )?;
         }
-        self.mailroom.close(&self.queue, mailbox, batch.spans.clone())
+        self.mailroom.close(&self.queue, reports, batch.spans.clone())
     }
 
     fn collect(&mut self, patience: Duration) -> Result<Option<Answer>> {

@@ -2,30 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
-use super::audit::{self, Tally};
-use super::judge::judge;
-use super::pace::Pace;
-use super::post::{Offer, Post};
-use super::{Answer, Batch, Job, Rig, Span, Watch};
+use super::audit::{self, NearMisses};
+use super::executor::Executor;
+use super::handle::{NextJob, WorkerHandle};
+use super::job::{Answer, Batch, Job, Span, Watch};
+use super::verification::verify;
 use crate::Result;
 use crate::store::{Candidate, UnitSet};
 
-/// A flood of hits is let in slowly: the first few often end the search, or raise its bar.
-const FIRST_FLOOD: f64 = 128.0;
+/// Where hits are common, the first batches are cut to about this many. The first few hits often
+/// end the search, or raise the score that later ones need.
+const FIRST_EXTRA_REPORT_LIMIT: f64 = 128.0;
 
 /// Why a batch runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// It does units.
     Work {
-        /// Whether it has the size that the pace asked for.
+        /// Whether it has the size that was asked for.
         is_full: bool,
         /// Whether the work is too small for statistics, so that the host examines all of it.
         is_exact: bool,
     },
-    /// It repeats a random tile of them, which the host compares exactly.
+    /// It tries a short span at a random place among them, and the host compares every candidate.
     Sample,
 }
 
@@ -36,45 +36,45 @@ enum Sample {
     Passed,
 }
 
-pub struct Shift {
+pub struct JobState {
     pub id: u64,
     pub job: Arc<dyn Job>,
+    /// The candidates that were queued.
     size: f64,
-    /// Near misses still to be asked of a device that shares the job and has yet to prove itself.
-    /// It may get no more work than it holds, so until then the audit is sized to that.
-    owed: f64,
-    /// Spans not yet in a batch, by their start.
+    /// The near misses that a device must still show before it is proven. Other devices may take
+    /// all the rest of a shared job, so until then the rarity suits the units in hand.
+    near_misses_to_prove: f64,
+    /// The spans that are not in a batch yet, by their start.
     unsent: BTreeMap<(u64, u64), Span>,
-    /// For each unit held, the candidates not yet answered for.
+    /// For each unit held, how many of its candidates are not answered for yet.
     unanswered: BTreeMap<u64, u64>,
+    /// The answered units, which count once the open window has passed.
     provisional: UnitSet,
-    window: Tally,
+    window: NearMisses,
+    /// Each window has one sample.
     sample: Sample,
-    /// Reports for each candidate, beyond the near misses expected.
-    flood: f64,
-    /// The most of those that a batch should have. It doubles with each answer.
-    flood_limit: f64,
+    /// Reports per candidate beyond the expected near misses, as when hits are common.
+    extra_report_rate: f64,
+    /// The most of those extra reports that a batch should have. It doubles with each answer.
+    extra_report_limit: f64,
     in_flight: usize,
-    /// When the first work was answered, and the candidates answered for since.
-    tried: Option<(Instant, f64)>,
 }
 
-impl Shift {
-    pub fn new(offer: &Offer, is_proven: bool) -> Self {
+impl JobState {
+    pub fn new(next: &NextJob, is_proven: bool) -> Self {
         Self {
-            id: offer.id,
-            job: offer.job.clone(),
-            size: offer.size,
-            owed: if offer.is_shared && !is_proven { audit::WINDOW } else { 0.0 },
+            id: next.id,
+            job: next.job.clone(),
+            size: next.size,
+            near_misses_to_prove: if next.is_shared && !is_proven { audit::WINDOW } else { 0.0 },
             unsent: BTreeMap::new(),
             unanswered: BTreeMap::new(),
             provisional: UnitSet::default(),
-            window: Tally::default(),
+            window: NearMisses::default(),
             sample: Sample::Due,
-            flood: 0.0,
-            flood_limit: FIRST_FLOOD,
+            extra_report_rate: 0.0,
+            extra_report_limit: FIRST_EXTRA_REPORT_LIMIT,
             in_flight: 0,
-            tried: None,
         }
     }
 
@@ -83,17 +83,17 @@ impl Shift {
     }
 
     /// Whether every candidate that it holds has been answered for.
-    pub fn is_settled(&self) -> bool {
+    pub fn is_answered(&self) -> bool {
         self.in_flight == 0 && self.unsent.is_empty()
     }
 
-    /// Takes units from the board until a batch of `wanted` candidates can be cut.
-    pub fn top_up(&mut self, post: &Post, wanted: u64) {
+    /// Takes units from the queue until it holds `wanted` unsent candidates.
+    pub fn take_units(&mut self, handle: &WorkerHandle, wanted: u64) {
         let held = self.unsent_size();
         if held >= wanted || self.unsent.len() >= Batch::MOST_SPANS {
             return;
         }
-        for span in post.claim(self.id, wanted - held) {
+        for span in handle.take_units(self.id, wanted - held) {
             if span.count == 0 {
                 self.provisional.insert(span.unit..span.unit + 1);
             } else {
@@ -112,24 +112,31 @@ impl Shift {
     }
 
     /// The next batch of at most `wanted` candidates, if any are unsent.
-    pub fn cut(&mut self, rig: &Rig, pace: &Pace, wanted: u64) -> Option<(Batch, Purpose)> {
-        let audited_share = self.job.audited_share(self.unsent.values().next()?);
-        let work = if self.owed > 0.0 { self.unsent_size() as f64 } else { self.size };
+    pub fn next_batch(&mut self, executor: &Executor, wanted: u64) -> Option<(Batch, Purpose)> {
+        let sizer = &executor.sizer;
+        // The whole unit's share, as what is left of a unit may be far from typical.
+        let unit = self.unsent.values().next()?.unit;
+        let audited_share =
+            self.job.audited_share(&Span { unit, first: 0, count: self.job.unit_size(unit) });
+        let work =
+            if self.near_misses_to_prove > 0.0 { self.unsent_size() as f64 } else { self.size };
         let is_exact = work * audited_share < 2.0 * audit::WINDOW;
         let is_sample = !is_exact && self.sample == Sample::Due;
-        let shape = rig.shape(&*self.job);
+        let shape = executor.shape(&*self.job);
         let rarity = match is_exact || is_sample {
             true => Watch::EXACT,
-            false => pace.rarity(shape, work, audited_share),
+            false => sizer.rarity(shape, work, audited_share),
         };
-        // Devices also report candidates that the audit does not count; thrice allows for them.
-        let density = (3.0 * audited_share).min(1.0) / f64::from(1u32 << rarity) + self.flood;
-        let size = wanted.min((pace.report_limit() / density) as u64).max(1);
+        // Devices also report candidates that the audit does not count, up to thrice as many.
+        let density =
+            (3.0 * audited_share).min(1.0) / f64::from(1u32 << rarity) + self.extra_report_rate;
+        let size = wanted.min((sizer.report_limit() / density) as u64).max(1);
         let spans = match is_sample {
-            true => vec![self.random_tile(pace.sample_size().min(shape.most))],
-            false => self.take(size.min((self.flood_limit / self.flood) as u64)),
+            true => vec![self.random_span(sizer.sample_size().min(shape.most))],
+            false => self
+                .take_unsent(size.min((self.extra_report_limit / self.extra_report_rate) as u64)),
         };
-        let watch = Watch { variant: rig.choice.variant, rarity, bar: self.job.bar() };
+        let watch = Watch { variant: executor.choice.variant, rarity, bar: self.job.bar() };
         let mut batch = Batch { job: self.job.clone(), spans, watch, capacity: 0 };
         batch.capacity = (1.5 * density * batch.size() as f64) as usize + 256;
         self.in_flight += 1;
@@ -138,11 +145,12 @@ impl Shift {
             return Some((batch, Purpose::Sample));
         }
         let is_full = batch.size() == size || batch.spans.len() == Batch::MOST_SPANS;
-        self.owed -= audit::expected(&*self.job, &batch.spans, rarity);
+        self.near_misses_to_prove -= audit::expected(&*self.job, &batch.spans, rarity);
         Some((batch, Purpose::Work { is_full, is_exact }))
     }
 
-    fn take(&mut self, mut size: u64) -> Vec<Span> {
+    /// Takes the first `size` unsent candidates, as far as one batch has room for their spans.
+    fn take_unsent(&mut self, mut size: u64) -> Vec<Span> {
         let mut spans = Vec::new();
         while size > 0
             && spans.len() < Batch::MOST_SPANS
@@ -162,16 +170,16 @@ impl Shift {
         spans
     }
 
-    fn random_tile(&self, size: u64) -> Span {
+    fn random_span(&self, size: u64) -> Span {
         let span = fastrand::choice(self.unsent.values()).expect("a span is unsent");
         let middle = Candidate { unit: span.unit, index: fastrand::u64(span.first..span.end()) };
         Span::around(&*self.job, middle, size / 2, size)
     }
 
-    /// Checks an answer and passes on its hits. An overflowed batch goes back among the unsent.
-    pub fn settle(
+    /// Verifies an answer and passes on its hits. A batch whose reports did not fit is sent again.
+    pub fn take_answer(
         &mut self,
-        post: &Post,
+        handle: &WorkerHandle,
         batch: &Batch,
         purpose: Purpose,
         answer: Answer,
@@ -181,7 +189,7 @@ impl Shift {
         let reports = match answer {
             Answer::Reports(reports) => reports,
             Answer::Overflow(count) => {
-                self.flood = count as f64 / size as f64;
+                self.extra_report_rate = count as f64 / size as f64;
                 match purpose {
                     Purpose::Sample => self.sample = Sample::Due,
                     Purpose::Work { .. } => {
@@ -193,20 +201,18 @@ impl Shift {
         };
         let Purpose::Work { is_exact, .. } = purpose else {
             self.sample = Sample::Passed;
-            return judge(batch, reports, true).map(drop);
+            return verify(batch, reports, true).map(drop);
         };
         let count = reports.len() as f64;
-        let findings = judge(batch, reports, is_exact)?;
+        let verified = verify(batch, reports, is_exact)?;
         let expected = audit::expected(&*self.job, &batch.spans, batch.watch.rarity);
-        self.flood = (count - 3.0 * expected).max(findings.hits.len() as f64) / size as f64;
-        self.flood_limit *= 2.0;
+        self.extra_report_rate =
+            (count - 3.0 * expected).max(verified.hits.len() as f64) / size as f64;
+        self.extra_report_limit *= 2.0;
         if !is_exact {
-            self.window.add(Tally { seen: findings.near_misses as f64, expected });
+            self.window.add(NearMisses { seen: verified.near_misses as f64, expected });
         }
-        post.announce(self.id, size, findings.hits);
-        self.tried = Some(
-            self.tried.map_or((Instant::now(), 0.0), |(since, tried)| (since, tried + size as f64)),
-        );
+        handle.report_batch(self.id, size, verified.hits);
         for span in &batch.spans {
             let left = self.unanswered.get_mut(&span.unit).expect("the unit is held");
             *left -= span.count;
@@ -223,14 +229,8 @@ impl Shift {
         self.window.expected >= audit::WINDOW && self.sample == Sample::Passed
     }
 
-    /// The speed since the first answer, in the users' terms.
-    pub fn speed(&self) -> (f64, &'static str) {
-        self.job
-            .speed(self.tried.map_or(0.0, |(since, tried)| tried / since.elapsed().as_secs_f64()))
-    }
-
     /// The window's count and the units that rest on it. The next window opens.
-    pub fn take_window(&mut self) -> (Tally, UnitSet) {
+    pub fn take_window(&mut self) -> (NearMisses, UnitSet) {
         self.sample = Sample::Due;
         (std::mem::take(&mut self.window), std::mem::take(&mut self.provisional))
     }

@@ -6,26 +6,26 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
-use super::{Answer, Batch, Engine, Job, Shape, Span, Stream};
+use super::job::{Answer, Batch, Engine, Job, Shape, Span, Stream};
 use crate::Result;
 use crate::store::Candidate;
 
-type Search = dyn Fn(&Batch, Span) -> Vec<u64> + Send + Sync;
+type SpanFn = dyn Fn(&Batch, Span) -> Vec<u64> + Send + Sync;
 
-/// Cuts each batch into pieces and searches them on rayon's threads.
+/// Cuts each batch into short spans and searches them on rayon's threads.
 pub struct HostEngine {
-    piece: u64,
-    search: Arc<Search>,
+    span_size: u64,
+    search: Arc<SpanFn>,
 }
 
 impl HostEngine {
-    /// `search` gets spans of at most `piece` candidates, and returns the index within the unit
+    /// `search` gets spans of at most `span_size` candidates, and returns the index within the unit
     /// of each one to report.
     pub fn new(
-        piece: u64,
+        span_size: u64,
         search: impl Fn(&Batch, Span) -> Vec<u64> + Send + Sync + 'static,
     ) -> Self {
-        Self { piece, search: Arc::new(search) }
+        Self { span_size, search: Arc::new(search) }
     }
 
     /// An engine that runs the job's own [`Job::examine`]: as slow as the reference, and no work to write.
@@ -40,20 +40,20 @@ impl HostEngine {
 
 impl Engine for HostEngine {
     fn shape(&self, _: &dyn Job) -> Shape {
-        let granule = self.piece * rayon::current_num_threads() as u64;
+        let granule = self.span_size * rayon::current_num_threads() as u64;
         Shape { granule, most: granule << 12 }
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
-        let (piece, search) = (self.piece, self.search.clone());
-        Ok(Box::new(HostStream { piece, search, waiting: VecDeque::new() }))
+        let (span_size, search) = (self.span_size, self.search.clone());
+        Ok(Box::new(HostStream { span_size, search, waiting: VecDeque::new() }))
     }
 }
 
 /// The same cores search and check, so nothing is gained by starting before the answer is due.
 struct HostStream {
-    piece: u64,
-    search: Arc<Search>,
+    span_size: u64,
+    search: Arc<SpanFn>,
     waiting: VecDeque<Batch>,
 }
 
@@ -65,9 +65,9 @@ impl Stream for HostStream {
 
     fn collect(&mut self, _: Duration) -> Result<Option<Answer>> {
         Ok(self.waiting.pop_front().map(|batch| {
-            let pieces: Vec<_> =
-                batch.spans.iter().flat_map(|span| span.pieces(self.piece)).collect();
-            let reports = pieces.into_par_iter().with_max_len(1).flat_map_iter(|span| {
+            let spans: Vec<_> =
+                batch.spans.iter().flat_map(|span| span.split(self.span_size)).collect();
+            let reports = spans.into_par_iter().with_max_len(1).flat_map_iter(|span| {
                 let indices = (self.search)(&batch, span).into_iter();
                 indices.map(move |index| Candidate { unit: span.unit, index })
             });

@@ -4,27 +4,27 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::{Batch, Span, Verdict};
+use super::job::{Batch, Span, Verdict};
 use crate::store::Candidate;
 use crate::{Error, Result};
 
-/// Verdicts are made on one thread if that takes no longer than this. Idle ones spin a while when
-/// they are woken, which would cost a long run more than its audit does. Exact comparisons are too
-/// rare for that to matter.
-const ALONE: Duration = Duration::from_millis(2);
+/// Reports are examined on one thread if that takes no longer than this. rayon's threads spin for a
+/// while after each use, which would cost a long run more than its audit does. Exact comparisons
+/// are too rare for that to matter.
+const SERIAL_LIMIT: Duration = Duration::from_millis(2);
 
-/// How long verdicts are timed before their total is foretold.
+/// How long the first reports are timed, to estimate the time for all.
 const TRIAL: Duration = Duration::from_micros(200);
 
 /// What the host confirms of an answer.
-pub struct Findings {
+pub struct Verified {
     pub hits: Vec<Candidate>,
     pub near_misses: usize,
 }
 
 /// Fails unless every report is right. With `exact`, the host also examines every candidate of
 /// the batch, and fails if one that had to be reported was not.
-pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<Findings> {
+pub fn verify(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<Verified> {
     let fault = |what: &str, Candidate { unit, index }: Candidate| {
         let title = batch.job.title();
         Err(Error::wrong_answer(format_args!(
@@ -38,34 +38,35 @@ pub fn judge(batch: &Batch, mut reports: Vec<Candidate>, exact: bool) -> Result<
     if let Some(stray) = first_stray(&batch.spans, &reports) {
         return fault("was not given, yet reports", stray);
     }
-    let alone = if exact { Duration::ZERO } else { ALONE };
-    let mut findings = Findings { hits: Vec::new(), near_misses: 0 };
-    for (&report, verdict) in reports.iter().zip(examine(batch, &reports, alone)) {
+    let serial_limit = if exact { Duration::ZERO } else { SERIAL_LIMIT };
+    let mut verified = Verified { hits: Vec::new(), near_misses: 0 };
+    for (&report, verdict) in reports.iter().zip(examine(batch, &reports, serial_limit)) {
         if verdict == Verdict::default() {
             return fault("falsely reports", report);
         }
-        findings.hits.extend(verdict.hit.then_some(report));
-        findings.near_misses += usize::from(verdict.near_miss);
+        verified.hits.extend(verdict.hit.then_some(report));
+        verified.near_misses += usize::from(verdict.near_miss);
     }
     if exact {
         let all = batch.spans.iter().flat_map(|span| span.candidates());
         let mut reported = reports.iter().peekable();
         let silent: Vec<_> = all.filter(|each| reported.next_if_eq(&each).is_none()).collect();
-        let mut verdicts = silent.iter().zip(examine(batch, &silent, alone));
+        let mut verdicts = silent.iter().zip(examine(batch, &silent, serial_limit));
         if let Some((&missed, _)) = verdicts.find(|(_, verdict)| verdict.is_due()) {
             return fault("misses", missed);
         }
     }
-    Ok(findings)
+    Ok(verified)
 }
 
-fn examine(batch: &Batch, candidates: &[Candidate], alone: Duration) -> Vec<Verdict> {
+/// The verdicts in order, made in parallel if one thread would need longer than `serial_limit`.
+fn examine(batch: &Batch, candidates: &[Candidate], serial_limit: Duration) -> Vec<Verdict> {
     let verdict = |&candidate| batch.job.examine(candidate, &batch.watch);
     let (began, mut verdicts) = (Instant::now(), Vec::with_capacity(candidates.len()));
     for chunk in candidates.chunks(16) {
         verdicts.extend(chunk.iter().map(verdict));
         let (spent, share) = (began.elapsed(), verdicts.len() as f64 / candidates.len() as f64);
-        if spent > TRIAL.max(alone.mul_f64(share)) {
+        if spent > TRIAL.max(serial_limit.mul_f64(share)) {
             break;
         }
     }
