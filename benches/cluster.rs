@@ -1,6 +1,6 @@
 //! How much work one nats-server can hand out and take back.
 //!
-//! A hundred real workers and a collector run a workload that costs nothing, one unit to a piece.
+//! A hundred real workers and a collector run a workload that costs nothing, one unit to a chunk.
 //! They share this machine with the server, so a server on its own carries more.
 
 #[path = "../tests/common/mod.rs"]
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Command, Parser};
-use quern::cluster::nats::{self, Access, Collector, Link, Stay, WorkOptions};
+use quern::cluster::nats::{self, Access, Client, CollectMode, Collector, WorkOptions};
 use quern::config::Settings;
 use quern::registry::Variant;
 use quern::scheduler::{Case, Engine, HostEngine, Job, Setup, Verdict, Watch};
@@ -109,19 +109,20 @@ fn main() -> Result<()> {
     let session = || {
         Session::new(Settings::parse_from(["", "--device", "cpu"]), Arc::new(Silent), stop.clone())
     };
-    let connect = || Link::open(&access, stop.clone());
-    let links: Vec<_> = (0..WORKERS).map(|_| connect()).collect::<Result<_>>()?;
+    let connect = || Client::open(&access, stop.clone());
+    let clients: Vec<_> = (0..WORKERS).map(|_| connect()).collect::<Result<_>>()?;
     let options = WorkOptions { take: Duration::from_nanos(1), idle_limit: None, name: None };
-    let collecting = session().with_backend(Arc::new(Collector::new(connect()?, Stay::ToTheEnd)));
+    let collecting =
+        session().with_backend(Arc::new(Collector::new(connect()?, CollectMode::Wait)));
     let search = collecting.start(
         Arc::new(Nothing),
         SearchOptions { checkpoint: false, ..SearchOptions::default() },
     )?;
     let began = Instant::now();
     let (outcome, seconds) = std::thread::scope(|scope| {
-        for link in &links {
+        for client in &clients {
             scope.spawn(|| {
-                let ended = nats::work(link, &session(), &[Box::new(Nothing)], &options);
+                let ended = nats::work(client, &session(), &[Box::new(Nothing)], &options);
                 assert_eq!(ended, Err(Error::stopped()));
             });
         }

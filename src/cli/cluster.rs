@@ -8,7 +8,7 @@ use serde_json::json;
 use super::run::{self, with_arguments};
 use super::terminal::three_digits;
 use super::{General, Workloads, open_session};
-use crate::cluster::nats::{self, Access, Collector, Link, Overview, Stay, WorkOptions};
+use crate::cluster::nats::{self, Access, Client, CollectMode, Collector, Overview, WorkOptions};
 use crate::session::Session;
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -52,7 +52,7 @@ fn run(arguments: &ArgMatches, session: &Session, workloads: Workloads) -> Resul
         return Err(no_shards());
     }
     let access = Access::from_arg_matches(arguments).refuse("bad flags")?;
-    let connect = || Link::open(&access, session.stop.clone());
+    let connect = || Client::open(&access, session.stop.clone());
     match name {
         "work" => {
             let options = WorkOptions::from_arg_matches(arguments).refuse("bad flags")?;
@@ -65,23 +65,23 @@ fn run(arguments: &ArgMatches, session: &Session, workloads: Workloads) -> Resul
             nats::cancel(&connect()?, &ids)
         }
         _ => {
-            let stay = match name {
-                "submit" => Stay::Never,
-                _ if arguments.get_flag("no-wait") => Stay::ForWhatIsThere,
-                _ => Stay::ToTheEnd,
+            let mode = match name {
+                "submit" => CollectMode::SubmitOnly,
+                _ if arguments.get_flag("no-wait") => CollectMode::NoWait,
+                _ => CollectMode::Wait,
             };
             let batch = run::read(arguments, session, workloads)?;
-            let collector = Collector::new(connect()?, stay);
+            let collector = Collector::new(connect()?, mode);
             let ran = batch.run(|settings| match settings.shard {
                 Some(_) => Err(no_shards()),
                 None => Ok(open_session(settings)?.with_backend(Arc::new(collector.clone()))),
             });
-            if ran.is_ok() && stay == Stay::Never {
+            if ran.is_ok() && mode == CollectMode::SubmitOnly {
                 log::info!("the work is queued; `quern cluster collect` takes the results");
             }
             let kind = ran.as_ref().err().map(|error| error.kind);
             if matches!(kind, None | Some(ErrorKind::NoMatch))
-                && let Err(error) = collector.tidy()
+                && let Err(error) = collector.delete_recorded()
             {
                 log::warn!("the finished jobs stay on the server: {error}");
             }

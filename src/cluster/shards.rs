@@ -4,14 +4,14 @@
 //! different counts may fill each other's gaps.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::Shard;
-use crate::scheduler::{Appetite, Event, Job, size_of_units};
+use crate::scheduler::{Event, Job, Wanted, size_of_units};
 use crate::session::{Backend, Outcome, Run, SearchOptions, Session};
-use crate::store::{Checkpoint, Progress, UnitSet};
+use crate::store::{Checkpoint, Origin, Progress, UnitSet};
 use crate::workloads::Workload;
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -34,32 +34,34 @@ impl Shards {
     /// Reads the shards in these folders, or these files themselves, and verifies every hit again.
     /// A shard that is damaged, or that the host refutes, counts as missing.
     pub fn read(places: &[PathBuf], workloads: &[Box<dyn Workload>]) -> Result<Self> {
-        let mut jobs = BTreeMap::new();
+        let mut shards = Vec::new();
         for place in places {
-            for path in shard_files(place)? {
-                let Some(Checkpoint { job: key, progress, is_assigned }) = Checkpoint::load(&path)?
-                else {
-                    continue;
-                };
-                let (_, job) = super::remake(&key, workloads).refuse(path.display())?;
-                let is_sound = job.agrees_with(&progress)
-                    && progress.kernels.iter().all(|name| job.kernel_named(name).is_some());
-                let Some(shard) = key.shard.filter(|shard| is_sound && shard.index < shard.count)
-                else {
-                    let (path, title) = (path.display(), job.title());
-                    log::warn!("{path} is no sound shard of {title}, so it counts as missing");
-                    continue;
-                };
-                let joined = jobs.entry(key.hash()).or_insert_with(|| Joined {
-                    job,
-                    progress: Progress::default(),
-                    seen: BTreeMap::new(),
-                    is_assigned: false,
-                });
-                joined.progress.merge(progress);
-                joined.seen.entry(shard.count).or_default().insert(shard.index);
-                joined.is_assigned |= is_assigned;
+            let paths = match place.is_file() {
+                true => vec![place.clone()],
+                false => Checkpoint::list(place, &["shard"])?,
+            };
+            for path in paths {
+                shards.extend(ShardFile::read(path, workloads)?);
             }
+        }
+        let mut barred = BTreeMap::<_, BTreeSet<_>>::new();
+        for ShardFile { checkpoint: Checkpoint { job, progress, .. }, .. } in &shards {
+            barred.entry(job.hash()).or_default().extend(progress.barred.iter().cloned());
+        }
+        let mut jobs = BTreeMap::new();
+        for mut file in shards {
+            let hash = file.checkpoint.job.hash();
+            file.retract(&barred[&hash]);
+            let ShardFile { job, shard, checkpoint, .. } = file;
+            let joined = jobs.entry(hash).or_insert_with(|| Joined {
+                job,
+                progress: Progress::default(),
+                seen: BTreeMap::new(),
+                is_assigned: false,
+            });
+            joined.progress.merge(checkpoint.progress);
+            joined.seen.entry(shard.count).or_default().insert(shard.index);
+            joined.is_assigned |= checkpoint.is_assigned;
         }
         if jobs.is_empty() {
             return Err(Error::bad_input(
@@ -88,16 +90,16 @@ impl Shards {
         let (mut refusals, mut verdict) = (Vec::new(), Ok(()));
         for joined @ Joined { job, progress, .. } in jobs {
             session.stop.check()?;
-            // Sifting raises a job's bar, so it is done on a copy.
+            // Selecting raises a job's bar, so it is done on a copy.
             let (workload, copy) = super::remake(&job.key(None), workloads)?;
             let mut results = Vec::from_iter(progress.hits.iter().copied());
-            let appetite = copy.sift(&mut results);
-            let has_some = appetite == Appetite::More && !results.is_empty();
+            let wanted = copy.select_results(&mut results);
+            let has_some = wanted == Wanted::More && !results.is_empty();
             match joined.lack(&UnitSet::from(0..job.units())) {
                 Some(lack) if has_some && !partial => {
                     refusals.push(format!("{lack}; --partial takes the results so far"));
                 }
-                Some(lack) if !has_some && appetite != Appetite::Sated => refusals.push(lack),
+                Some(lack) if !has_some && wanted != Wanted::Nothing => refusals.push(lack),
                 _ => match workload
                     .conclude(&Outcome::assembled(job.clone(), progress.clone()), session)
                 {
@@ -115,16 +117,49 @@ impl Shards {
     }
 }
 
-fn shard_files(place: &Path) -> Result<Vec<PathBuf>> {
-    if place.is_file() {
-        return Ok(vec![place.into()]);
+/// One shard, whose hits the host has verified.
+struct ShardFile {
+    path: PathBuf,
+    job: Arc<dyn Job>,
+    shard: Shard,
+    checkpoint: Checkpoint,
+}
+
+impl ShardFile {
+    fn read(path: PathBuf, workloads: &[Box<dyn Workload>]) -> Result<Option<Self>> {
+        let Some(checkpoint) = Checkpoint::load(&path)? else {
+            return Ok(None);
+        };
+        let Checkpoint { job: key, progress, .. } = &checkpoint;
+        let (_, job) = super::remake(key, workloads).refuse(path.display())?;
+        let is_sound =
+            job.agrees_with(progress) && progress.kernels.iter().all(|name| job.has_kernel(name));
+        let shard = key.shard.filter(|shard| is_sound && shard.index < shard.count);
+        if shard.is_none() {
+            let (path, title) = (path.display(), job.title());
+            log::warn!("{path} is no sound shard of {title}, so it counts as missing");
+        }
+        Ok(shard.map(|shard| Self { path, job, shard, checkpoint }))
     }
-    let list = || -> std::io::Result<Vec<_>> {
-        place.read_dir()?.map(|entry| Ok(entry?.path())).collect()
-    };
-    let mut paths = list().refuse(format_args!("cannot read {}", place.display()))?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "shard"));
-    Ok(paths)
+
+    /// Takes out the work of kernels that other shards of the job have barred. The file is written
+    /// again, so that its next run does that work, and with another kernel.
+    fn retract(&mut self, barred: &BTreeSet<Origin>) {
+        for origin in &(barred - &self.checkpoint.progress.barred) {
+            if self.checkpoint.progress.retract(origin).is_empty() {
+                continue;
+            }
+            log::warn!(
+                "{} rests on kernel {}, which gave a wrong answer on that device in another shard; \
+                 run the shard again from this file",
+                self.path.display(),
+                origin.kernel
+            );
+            if let Err(error) = self.checkpoint.save(&self.path) {
+                log::warn!("{error}; delete it, and run the shard with another --kernel");
+            }
+        }
+    }
 }
 
 impl Joined {
@@ -170,6 +205,7 @@ impl Backend for Shards {
         &self,
         job: Arc<dyn Job>,
         units: UnitSet,
+        _: &Progress,
         options: &SearchOptions,
     ) -> Result<Box<dyn Run>> {
         let mut events = VecDeque::new();
@@ -181,10 +217,10 @@ impl Backend for Shards {
                 Some(lack) => Err(Error::bad_input(lack)),
                 None => {
                     events.push_back(Event::Hits(progress.hits.iter().copied().collect()));
-                    let kernels = progress.kernels.iter().filter_map(|name| job.kernel_named(name));
-                    events.extend(
-                        kernels.map(|kernel| Event::Audited { units: units.clone(), kernel }),
-                    );
+                    events.extend(progress.origins.iter().map(|(origin, _)| Event::Audited {
+                        units: units.clone(),
+                        origin: origin.clone(),
+                    }));
                     Ok(Some(Event::Finished))
                 }
             },

@@ -16,9 +16,14 @@ pub enum Event {
     Audited {
         /// The units.
         units: UnitSet,
-        /// The variant that did them.
-        kernel: &'static str,
+        /// The kernel and the device that did them.
+        origin: Origin,
     },
+    /// This kernel has given a wrong answer on this device. The units that [`Progress::retract`]
+    /// takes back for it are queued again.
+    ///
+    /// [`Progress::retract`]: crate::store::Progress::retract
+    Barred(Origin),
     /// Every unit has been audited.
     Finished,
 }
@@ -26,6 +31,8 @@ pub enum Event {
 /// A kernel that has given a wrong answer on a device.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
+    /// The name of the kernel's workload.
+    pub workload: String,
     /// The kernel and the device.
     pub origin: Origin,
     /// The hashes of the jobs that had windows in the kernel's pooled count. A loss too small for

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::audit::{self, NearMisses};
 use super::batch_sizer::BatchSizer;
 use super::job::{Answer, Batch, Case, Engine, Job, Shape, Span, Stream, Verdict, Watch};
+use super::origin::origin_of;
 use super::queue::KernelName;
 use super::setup::Setup;
 use super::verification::{Verified, verify};
@@ -278,19 +279,6 @@ impl Executor {
             self.report_room = self.report_room.max(count);
         }
         Ok(self.in_flight.pop_front().map(|(_, batch)| (batch, answer)))
-    }
-}
-
-/// How work by a variant on a device is marked in saved progress.
-pub fn origin_of(variant: &Variant, device: &Device, settings: &Settings) -> Origin {
-    // A device's identity tells it only from the others in its machine.
-    let machine = std::ffi::OsString::new();
-    let source = variant.source_hash(&device.info, settings).unwrap_or_default();
-    let build = format!("{} {} {source}", machine.display(), device.info.driver);
-    Origin {
-        kernel: variant.name.into(),
-        device: device.info.identity.clone(),
-        build: format!("{:08x}", crc32fast::hash(build.as_bytes())),
     }
 }
 

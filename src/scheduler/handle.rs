@@ -155,14 +155,14 @@ impl WorkerHandle {
     }
 
     /// Counts as finished the units of a window that has passed the audit.
-    pub fn commit(&self, id: u64, units: UnitSet, origin: &Origin, kernel: &'static str) {
+    pub fn commit(&self, id: u64, units: UnitSet, origin: &Origin) {
         let Some(mut state) = self.state().filter(|_| !units.is_empty()) else { return };
         state.slots[self.slot].retry_delay = Duration::ZERO;
         if let Some(queued) = state.job(id) {
             queued.held[self.slot].subtract(&units);
             queued.audited.add(&units, origin);
             queued.sent_hits.retain(|hit| !units.contains(hit.unit));
-            queued.events.push_back(Event::Audited { units, kernel });
+            queued.events.push_back(Event::Audited { units, origin: origin.clone() });
             self.queue.event_ready.notify_all();
         }
     }
@@ -172,16 +172,18 @@ impl WorkerHandle {
     pub fn bar(&self, kernel: KernelName, origin: Origin, error: Error) {
         let Some(mut state) = self.state() else { return };
         let auditor = state.slots[self.slot].auditors.remove(&kernel).unwrap_or_default();
-        let fault = Fault { origin, pooled_jobs: auditor.pooled_jobs };
+        let fault = Fault { workload: kernel.0.into(), origin, pooled_jobs: auditor.pooled_jobs };
         state.release(self.slot);
-        state.slots[self.slot].barred.insert(kernel, (fault, error));
+        state.jobs.iter_mut().for_each(|queued| queued.retract(&fault));
+        state.faults.push(fault);
+        state.slots[self.slot].barred.insert(kernel, error);
         self.queue.work_changed.notify_all();
         self.queue.event_ready.notify_all();
     }
 
     /// The wrong answer for which a kernel is barred from this device, if it is.
     pub fn why_barred(&self, kernel: KernelName) -> Option<Error> {
-        self.state()?.slots[self.slot].barred.get(&kernel).map(|(_, error)| error.clone())
+        self.state()?.slots[self.slot].barred.get(&kernel).cloned()
     }
 
     /// The origins whose work on a job was retracted, in this run or an earlier one.

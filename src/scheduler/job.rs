@@ -66,10 +66,11 @@ pub trait Job: Any + Send + Sync {
         0
     }
 
-    /// Keeps those of some verified hits, taken in order, that would become results, and raises the
-    /// bar to suit. With it, machines that share a search know what to pass on and when to stop.
-    fn sift(&self, _hits: &mut Vec<Candidate>) -> Appetite {
-        Appetite::Every
+    /// For a search that can end before its last unit: keeps those of some verified hits, taken in
+    /// order, that would become results, and raises [`Job::bar`] to suit. A cluster's workers and
+    /// `quern merge` have only the job, and learn from this what to pass on and when to stop.
+    fn select_results(&self, _hits: &mut Vec<Candidate>) -> Wanted {
+        Wanted::All
     }
 
     /// Small jobs with this one's `build_key`, whose hits are known. A variant passes them on a
@@ -116,21 +117,21 @@ impl dyn Job {
         done.is_below(self.units()) && hits.par_iter().all(|&hit| self.confirms(hit))
     }
 
-    /// The variant's name as the registry holds it, if the job has one so named.
-    pub fn kernel_named(&self, name: &str) -> Option<&'static str> {
-        self.variants().iter().map(|variant| variant.name).find(|&it| it == name)
+    /// Whether the job has a variant of this name.
+    pub fn has_kernel(&self, name: &str) -> bool {
+        self.variants().iter().any(|variant| variant.name == name)
     }
 }
 
 /// What a job still wants, given some hits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Appetite {
+pub enum Wanted {
     /// Every hit that there is, so only the last unit ends it.
-    Every,
+    All,
     /// More or better hits.
     More,
-    /// Nothing.
-    Sated,
+    /// It has enough.
+    Nothing,
 }
 
 /// Consecutive candidates of one unit.

@@ -88,7 +88,9 @@ impl JobState {
     }
 
     /// Takes units from the queue until it holds `wanted` unsent candidates.
-    pub fn take_units(&mut self, handle: &WorkerHandle, wanted: u64) {
+    pub fn take_units(&mut self, handle: &WorkerHandle, next: &NextJob, wanted: u64) {
+        // A retraction may have made the job larger.
+        self.size = next.size;
         let held = self.unsent_size();
         if held >= wanted || self.unsent.len() >= Batch::MOST_SPANS {
             return;

@@ -15,6 +15,7 @@ mod host_engine;
 mod job;
 mod job_state;
 mod kernel_engine;
+mod origin;
 mod queue;
 mod reports;
 mod setup;
@@ -29,7 +30,7 @@ pub use event::{Event, Fault};
 pub use executor::Executor;
 pub use host_engine::HostEngine;
 pub use job::{
-    Answer, Appetite, Batch, Case, Engine, Job, Shape, Span, Stream, Verdict, Watch, size_of_units,
+    Answer, Batch, Case, Engine, Job, Shape, Span, Stream, Verdict, Wanted, Watch, size_of_units,
 };
 pub use kernel_engine::KernelEngine;
 use queue::WorkQueue;
@@ -85,14 +86,13 @@ impl Scheduler {
             let (variants, settings) = (job.variants(), &self.queue.settings);
             Registry { variants, settings }.check_settings(job.level())?;
         }
-        let audited = Progress { hits: Default::default(), ..earlier.clone() };
-        let id = self.queue.push(job, units, audited);
+        let id = self.queue.push(job, units, earlier.without_hits());
         Ok(Run { queue: self.queue.clone(), id })
     }
 
-    /// Every kernel that has been barred so far, with the name of its workload.
-    pub fn faults(&self) -> Vec<(&'static str, Fault)> {
-        self.queue.lock().faults().map(|(workload, fault)| (workload, fault.clone())).collect()
+    /// Every kernel that has been barred so far, in order.
+    pub fn faults(&self) -> Vec<Fault> {
+        self.queue.lock().faults.clone()
     }
 
     /// Each device, and how many candidates it has answered for in all jobs.
@@ -122,6 +122,11 @@ impl Run {
         let deadline = Instant::now() + patience;
         supervise(&self.queue);
         self.queue.next_event(self.id, deadline)
+    }
+
+    /// Makes the devices take its units before those of any other job.
+    pub fn move_to_front(&self) {
+        self.queue.move_to_front(self.id);
     }
 
     /// How many candidates the devices have answered for, audited or not.

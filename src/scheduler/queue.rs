@@ -36,6 +36,8 @@ pub struct State {
     pub jobs: Vec<QueuedJob>,
     /// One for each device.
     pub slots: Vec<DeviceSlot>,
+    /// The kernels that have been barred, in order.
+    pub faults: Vec<Fault>,
     pub is_closed: bool,
     pub last_supervised: Instant,
     next_id: u64,
@@ -76,7 +78,7 @@ pub struct DeviceSlot {
     pub retry_delay: Duration,
     pub auditors: HashMap<KernelName, Auditor>,
     /// The kernels that have given a wrong answer here.
-    pub barred: HashMap<KernelName, (Fault, Error)>,
+    pub barred: HashMap<KernelName, Error>,
     /// The candidates answered for, in all jobs.
     pub tried: f64,
 }
@@ -86,6 +88,7 @@ impl WorkQueue {
         let state = Mutex::new(State {
             jobs: Vec::new(),
             slots: devices.iter().map(|_| DeviceSlot::default()).collect(),
+            faults: Vec::new(),
             is_closed: false,
             last_supervised: Instant::now(),
             next_id: 0,
@@ -103,7 +106,7 @@ impl WorkQueue {
         let mut state = self.lock();
         state.next_id += 1;
         let id = state.next_id;
-        let queued = QueuedJob {
+        let mut queued = QueuedJob {
             id,
             job,
             size,
@@ -116,9 +119,15 @@ impl WorkQueue {
             events: VecDeque::new(),
             unread_hits: 0,
         };
+        state.faults.iter().for_each(|fault| queued.retract(fault));
         state.jobs.push(queued);
         self.work_changed.notify_all();
         id
+    }
+
+    pub fn move_to_front(&self, id: u64) {
+        self.lock().jobs.sort_by_key(|queued| queued.id != id);
+        self.work_changed.notify_all();
     }
 
     pub fn withdraw(&self, id: u64) {
@@ -188,15 +197,19 @@ impl State {
             queued.open.add(&std::mem::take(&mut queued.held[slot]));
         }
     }
-
-    /// Every barred kernel, with the name of its workload.
-    pub fn faults(&self) -> impl Iterator<Item = (&'static str, &Fault)> {
-        let barred = self.slots.iter().flat_map(|slot| &slot.barred);
-        barred.map(|(&(workload, _), (fault, _))| (workload, fault))
-    }
 }
 
 impl QueuedJob {
+    /// Queues again all that a barred kernel has done of this job, and tells the job's owner.
+    pub fn retract(&mut self, Fault { workload, origin, .. }: &Fault) {
+        if workload == self.job.workload() {
+            let units = self.audited.retract(origin);
+            self.size += size_of_units(&*self.job, &units);
+            self.open.add(&units);
+            self.events.push_back(Event::Barred(origin.clone()));
+        }
+    }
+
     /// The gravest of the devices' reasons, if none of them can go on with this job.
     fn why_no_device(&self, slots: &[DeviceSlot]) -> Option<Error> {
         let reasons = self.refusals.iter().zip(slots).map(|(refusal, slot)| {

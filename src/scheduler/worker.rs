@@ -5,9 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use super::audit::NearMisses;
-use super::executor::{EngineKey, Executor, PATIENCE, origin_of};
+use super::executor::{EngineKey, Executor, PATIENCE};
 use super::handle::{NextJob, WorkerHandle};
 use super::job_state::{JobState, Purpose};
+use super::origin::origin_of;
 use crate::registry::{Choice, Registry};
 use crate::{Error, ErrorKind, Result};
 
@@ -101,8 +102,8 @@ impl Worker<'_> {
             return Ok(false);
         };
         let size = executor.sizer.batch_size(executor.shape(&*state.job));
-        if may_take_units(state) {
-            state.take_units(self.handle, size);
+        if let Some(next) = next.filter(|_| may_take_units(state)) {
+            state.take_units(self.handle, next, size);
         }
         if let Some((batch, purpose)) = state.next_batch(executor, size) {
             self.in_flight.push_back((state.id, purpose, Instant::now()));
@@ -145,7 +146,7 @@ impl Worker<'_> {
                 "{}: {seen} near misses for {expected:.0} expected, at {speed:.1} {unit}",
                 self.handle.device()
             );
-            self.handle.commit(state.id, units, &executor.origin, executor.key.kernel.1);
+            self.handle.commit(state.id, units, &executor.origin);
         }
         self.jobs.retain(|state| !is_over(state));
         Ok(())
@@ -230,7 +231,8 @@ impl Worker<'_> {
                 && barred_from_job.contains(&origin_of(choice.variant, device, settings))
             {
                 wrong.get_or_insert(Error::wrong_answer(format_args!(
-                    "kernel {} is barred from this job for a wrong answer in an earlier run",
+                    "kernel {} is barred from this job for a wrong answer in an earlier run; once \
+                     the cause is mended, delete the job's checkpoint to try it again",
                     choice.variant.name
                 )));
             } else if let Some((_, error)) =
@@ -257,7 +259,7 @@ impl Worker<'_> {
         let error = error.within(format_args!("kernel {} gave a wrong answer", kernel.1));
         self.handle.bar(kernel, executor.origin.clone(), error.clone());
         log::warn!(
-            "{}: {error}; it is set aside, and its unaudited work is void",
+            "{}: {error}; it is set aside, and its work there is done again",
             self.handle.device()
         );
         self.jobs.clear();

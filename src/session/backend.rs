@@ -6,18 +6,24 @@ use std::time::Duration;
 
 use super::options::SearchOptions;
 use crate::Result;
-use crate::scheduler::{Event, Job};
-use crate::store::UnitSet;
+use crate::scheduler::{Event, Fault, Job};
+use crate::store::{Progress, UnitSet};
 
 /// Does the units of jobs.
 pub trait Backend: Send + Sync {
-    /// Asks for some units of a job.
+    /// Asks for some units of a job. Those of `earlier` are done again if their kernel is barred.
     fn submit(
         &self,
         job: Arc<dyn Job>,
         units: UnitSet,
+        earlier: &Progress,
         options: &SearchOptions,
     ) -> Result<Box<dyn Run>>;
+
+    /// The kernels that it has barred so far, in order.
+    fn faults(&self) -> Vec<Fault> {
+        Vec::new()
+    }
 
     /// How many devices of this machine work for it. It fails if there should be some and are none.
     fn local_devices(&self) -> Result<usize> {

@@ -42,7 +42,7 @@ impl CheckpointFile {
 
     pub fn save(&self, progress: &Progress, is_assigned: bool) -> Result<()> {
         Checkpoint { job: self.key.clone(), progress: progress.clone(), is_assigned }
-            .save(&self.dir)
+            .save(&self.key.path(&self.dir))
     }
 
     /// Its name within the folder.

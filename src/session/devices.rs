@@ -10,8 +10,8 @@ use super::options::SearchOptions;
 use crate::Result;
 use crate::config::{DeviceChoice, Settings};
 use crate::device::{self, Device, DeviceKind};
-use crate::scheduler::{self, Event, Job, Scheduler};
-use crate::store::{UnitSet, files};
+use crate::scheduler::{self, Event, Fault, Job, Scheduler};
+use crate::store::{Progress, UnitSet, files};
 
 /// Keeps a folder whose work ran on a GPU from moving to the CPU unasked. After a broken driver
 /// update, weeks of work would otherwise crawl on unnoticed.
@@ -35,6 +35,11 @@ impl LocalDevices {
         self.devices.get_or_init(|| select(&self.settings)).as_deref().map_err(Clone::clone)
     }
 
+    /// The scheduler, if it has been started.
+    pub fn started(&self) -> Option<&Scheduler> {
+        self.scheduler.get()?.as_ref().ok()
+    }
+
     pub fn scheduler(&self) -> Result<&Scheduler> {
         let start = || {
             if self.uses_dir.load(Ordering::Relaxed) {
@@ -47,8 +52,22 @@ impl LocalDevices {
 }
 
 impl Backend for LocalDevices {
-    fn submit(&self, job: Arc<dyn Job>, units: UnitSet, _: &SearchOptions) -> Result<Box<dyn Run>> {
-        Ok(Box::new(self.scheduler()?.submit(job, units)?))
+    fn submit(
+        &self,
+        job: Arc<dyn Job>,
+        units: UnitSet,
+        earlier: &Progress,
+        options: &SearchOptions,
+    ) -> Result<Box<dyn Run>> {
+        let run = self.scheduler()?.resume(job, units, earlier)?;
+        if options.goes_first {
+            run.move_to_front();
+        }
+        Ok(Box::new(run))
+    }
+
+    fn faults(&self) -> Vec<Fault> {
+        self.started().map(Scheduler::faults).unwrap_or_default()
     }
 
     fn local_devices(&self) -> Result<usize> {

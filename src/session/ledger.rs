@@ -96,7 +96,8 @@ impl Ledger {
         };
         // Version 0.1.0 left this file between a job's end and its line.
         let end_mark = dir.join(format!(".{id}.ended"));
-        let is_sound = |name: &PathBuf| matches!(Checkpoint::load(&dir.join(name)), Ok(Some(_)));
+        // A shard with a barred kernel may have lost units since. If it has not, it ends at once.
+        let is_sound = |name: &PathBuf| matches!(Checkpoint::load(&dir.join(name)), Ok(Some(it)) if it.progress.barred.is_empty());
         let is_done = match line {
             None => false,
             Some(Line { shards, .. }) if settings.shard.is_some() => {

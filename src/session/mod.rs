@@ -8,6 +8,8 @@ mod console;
 mod devices;
 mod ledger;
 mod options;
+mod recheck;
+mod retraction;
 mod search;
 mod state;
 mod stop;

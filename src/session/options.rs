@@ -20,6 +20,8 @@ pub struct SearchOptions {
     /// Whether the job is a stage of an assignment, whose result needs more than the job's inputs.
     /// `quern merge` then runs its work file or batch on the shards.
     pub is_assigned: bool,
+    /// Whether this machine's devices take it before the searches that are queued already.
+    pub goes_first: bool,
 }
 
 impl Default for SearchOptions {
@@ -31,6 +33,7 @@ impl Default for SearchOptions {
             time_limit: None,
             known: Progress::default(),
             is_assigned: false,
+            goes_first: false,
         }
     }
 }

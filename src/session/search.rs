@@ -13,7 +13,7 @@ use crate::Result;
 use crate::config::Shard;
 use crate::meter::Meter;
 use crate::scheduler::{Event, Job, size_of_units};
-use crate::store::{Candidate, Progress, UnitSet};
+use crate::store::{Candidate, Checkpoint, Origin, Progress, UnitSet};
 
 /// How often the stop flag is looked at, and how often the status is shown.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -24,12 +24,13 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
 
 /// What an observer is told.
 pub enum Update<'a> {
-    /// Verified hits that neither this run nor the checkpoint had, in rising order. A checkpoint
-    /// holds them only after the observer has returned.
+    /// Verified hits that [`Search::progress`] lacks, in rising order. A checkpoint holds them only
+    /// after the observer has returned. Without `keep_hits`, a barred kernel's come a second time.
     Hits(&'a [Candidate]),
     /// More units have passed the audit.
     Audited(&'a Progress),
-    /// The checkpoint has just been written.
+    /// The checkpoint has just been written. It holds fewer units than before if a kernel has
+    /// been barred.
     Saved(&'a Progress),
     /// This is about to be shown; the observer may change it.
     Status(&'a mut Status),
@@ -115,7 +116,8 @@ impl Session {
             log::info!("resuming {} with {percent:.1}% done", search.job.title());
         }
         if !left.is_empty() {
-            search.run = Some(self.backend.submit(search.job.clone(), left, &search.options)?);
+            let Search { job, progress, options, .. } = &search;
+            search.run = Some(self.backend.submit(job.clone(), left, progress, options)?);
         }
         Ok(search)
     }
@@ -156,6 +158,10 @@ impl<'a> Search<'a> {
             session.make_dir()?;
             let file = CheckpointFile::open(&*job, job.key(shard), &session.settings.dir)?;
             if let Some(saved) = checkpoint.insert(file).load(&*job)? {
+                // What is known from elsewhere may be a copy from before a retraction.
+                if !saved.barred.is_empty() {
+                    progress = Progress { hits: progress.hits, ..Progress::default() };
+                }
                 progress.merge_copy(saved);
             }
         }
@@ -187,12 +193,25 @@ impl<'a> Search<'a> {
         self.progress.milliseconds = clock.milliseconds();
         let shard = self.session.settings.shard;
         let is_over = matches!(ending, Ok(Some(Ending::Complete | Ending::Satisfied)));
-        let has_news = !self.progress.done.is_empty() || !self.progress.hits.is_empty();
+        if !is_over {
+            // The events that tell of them may be unread.
+            let (faults, workload) = (self.session.backend.faults(), self.job.workload());
+            let faults = faults.iter().filter(|fault| fault.workload == workload);
+            faults.for_each(|fault| self.retract(&fault.origin));
+        }
+        let Progress { done, hits, barred, .. } = &self.progress;
+        let has_news = !(done.is_empty() && hits.is_empty() && barred.is_empty());
         let is_worth_saving = has_news || matches!(ending, Ok(Some(_)));
         let saved = match is_worth_saving && (!is_over || shard.is_some()) {
             true => self.save(&mut observer),
             false => Ok(()),
         };
+        // Only with all its hits can a job's new ones be told from those that are recorded.
+        if ending == Ok(Some(Ending::Complete)) && shard.is_none() && self.options.keep_hits {
+            let (job, progress) = (self.job.key(None), self.progress.clone());
+            self.session.retractor().remember(Checkpoint { job, progress, is_assigned: false });
+        }
+        self.session.retract_saved_work();
         // A failed save matters more than a stop, and less than what else went wrong.
         let ending = match ending {
             Err(error) if !error.is_stop() => Err(error),
@@ -264,15 +283,32 @@ impl<'a> Search<'a> {
                 self.progress.hits.extend(hits);
                 Ok(flow)
             }
-            Event::Audited { units, kernel } => {
-                self.progress.done.add(&units);
-                self.progress.kernels.insert(kernel.into());
+            Event::Audited { units, origin } => {
+                self.progress.add(&units, &origin);
                 if !self.options.keep_hits {
                     self.progress.hits.retain(|hit| !units.contains(hit.unit));
                 }
                 observer(Update::Audited(&self.progress))
             }
+            Event::Barred(origin) => {
+                self.session.retract_saved_work();
+                let barred_before = self.progress.barred.len();
+                self.retract(&origin);
+                Ok(if self.progress.barred.len() > barred_before {
+                    Flow::Save
+                } else {
+                    Flow::Continue
+                })
+            }
             Event::Finished => Ok(Flow::Continue),
+        }
+    }
+
+    fn retract(&mut self, origin: &Origin) {
+        self.size_left += size_of_units(&*self.job, &self.progress.retract(origin));
+        // The kernel may have done other shards of the job, and `merge` must know to refuse those.
+        if self.session.settings.shard.is_some() {
+            self.progress.barred.insert(origin.clone());
         }
     }
 

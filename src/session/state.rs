@@ -12,6 +12,7 @@ use super::backend::Backend;
 use super::console::Console;
 use super::devices::LocalDevices;
 use super::ledger::{LedgerJob, journal_path};
+use super::retraction::Retractor;
 use super::stop::Stop;
 use crate::config::Settings;
 use crate::device::Device;
@@ -46,6 +47,7 @@ pub struct Session {
     pub(crate) skips_repeats: bool,
     local: Arc<LocalDevices>,
     task: Mutex<TaskState>,
+    retractor: Mutex<Retractor>,
 }
 
 /// What a batch needs to know of the running task.
@@ -71,12 +73,14 @@ impl Session {
             backend: local.clone(),
             local,
             task: Mutex::default(),
+            retractor: Mutex::default(),
         }
     }
 
     /// The same session, with its searches done by another back end.
-    pub fn with_backend(self, backend: Arc<dyn Backend>) -> Self {
-        Self { backend, ..self }
+    pub fn with_backend(mut self, backend: Arc<dyn Backend>) -> Self {
+        self.backend = backend;
+        self
     }
 
     /// The devices that the settings choose. They are opened on first use.
@@ -152,6 +156,15 @@ impl Session {
         self.task.lock().ignore_poison()
     }
 
+    pub(super) fn retractor(&self) -> MutexGuard<'_, Retractor> {
+        self.retractor.lock().ignore_poison()
+    }
+
+    /// Takes the work of newly barred kernels out of the folder's files.
+    pub(super) fn retract_saved_work(&self) {
+        self.retractor().apply(&self.backend.faults(), &self.settings.dir);
+    }
+
     /// Runs a task of a batch, and marks its `job` as done unless a search of it was postponed.
     pub(super) fn run_in_batch(&self, task: Task, job: Option<LedgerJob>) -> Result<()> {
         let length = |job: &LedgerJob| job.ledger.metadata().map_or(0, |it| it.len());
@@ -165,5 +178,12 @@ impl Session {
             Some(job) => files::append_line(&job.ledger, &job.done_line(shard_files)),
             None => ended,
         }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // A kernel may have been barred in a queued search that nobody followed.
+        self.retract_saved_work();
     }
 }

@@ -56,7 +56,8 @@ pub struct Checkpoint {
     pub job: JobKey,
     /// How far it has come.
     pub progress: Progress,
-    /// Whether the job is a stage of an assignment, so that its work file or batch must record it.
+    /// Whether the job's result needs more than its inputs, so that only the work file or batch
+    /// that it came from can record it.
     #[serde(rename = "needs_task", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_assigned: bool,
 }
@@ -93,8 +94,19 @@ impl Checkpoint {
         Ok(checkpoint)
     }
 
-    /// Writes the file into a folder, whole or not at all.
-    pub fn save(&self, dir: &Path) -> Result<()> {
-        files::replace(&self.job.path(dir), self.to_text().as_bytes())
+    /// Writes a file, whole or not at all.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        files::replace(path, self.to_text().as_bytes())
+    }
+
+    /// The files in a folder whose names end in one of these extensions, in order.
+    pub fn list(dir: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+        let list = || -> std::io::Result<Vec<_>> {
+            dir.read_dir()?.map(|entry| Ok(entry?.path())).collect()
+        };
+        let mut paths = list().refuse(format_args!("cannot read {}", dir.display()))?;
+        paths.retain(|path| extensions.iter().any(|it| path.extension() == Some(it.as_ref())));
+        paths.sort();
+        Ok(paths)
     }
 }

@@ -53,6 +53,13 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// A copy that holds no hits.
+    pub fn without_hits(&self) -> Self {
+        let (done, kernels) = (self.done.clone(), self.kernels.clone());
+        let (origins, barred) = (self.origins.clone(), self.barred.clone());
+        Self { done, kernels, origins, barred, ..Self::default() }
+    }
+
     /// Counts units as finished.
     pub fn add(&mut self, units: &UnitSet, origin: &Origin) {
         self.assume_origins();

@@ -59,7 +59,10 @@ impl<J: PlainJob> Workload for Plain<J> {
             }
             let search = session.start(job, SearchOptions::default())?;
             let outcome = search.finish(|_| Ok(Flow::Continue))?;
-            outcome.map_or(Ok(()), |outcome| Self(PhantomData).conclude(&outcome, session))
+            let workload = Self(PhantomData);
+            let conclude = |outcome: &Outcome| workload.conclude(outcome, session);
+            outcome.as_ref().map_or(Ok(()), conclude)?;
+            session.recheck(workload.name(), |inputs| workload.job(inputs), conclude)
         }))
     }
 

@@ -116,6 +116,44 @@ fn lost_hits_never_become_no_factor_and_repeats_count_once() {
 }
 
 #[test]
+fn what_a_kernel_sent_before_it_was_barred_is_done_again() {
+    for is_checkpointed in [false, true] {
+        let Some(site) = Site::new() else { return };
+        let (id, _, edition) = submit(&site);
+        // It claims all but the last unit, and none of the factors.
+        let origin = json!({ "kernel": "cpu87", "device": "elsewhere", "build": "0" });
+        let done = json!({ "format": 1, "job": id, "audited": [[0, 959]], "hit_counts": [], "kernels": ["cpu87"], "origin": origin });
+        site.publish(&format!("results.{edition}.done"), &done);
+        let rest = json!({ "format": 1, "job": id, "edition": site.messages("jobs")[0]["edition"], "units": [[959, 960]] });
+        site.publish(&format!("work.{edition}.cut"), rest);
+        if is_checkpointed {
+            site.run("collect jobs.toml --no-wait").exits(0).says("not finished");
+            assert_eq!(site.folder.files_ending(".checkpoint").len(), 1);
+        }
+        site.work_it_off();
+        assert_eq!(site.status("job")[0]["state"], "finished");
+        let fault =
+            json!({ "format": 1, "workload": "factor", "origin": origin, "pooled_jobs": [] });
+        site.publish("results.faults", fault);
+        assert_eq!(site.status("job")[0]["units_done"], 1);
+        site.run("collect jobs.toml --no-wait").exits(0).says("959 units of");
+        site.work_it_off();
+        assert_collected(&site);
+        assert_eq!(site.messages("results"), NOTHING);
+    }
+}
+
+#[test]
+fn a_worker_reports_the_kernel_that_it_bars() {
+    let Some(site) = Site::new().filter(|_| crate::common::has_opencl()) else { return };
+    submit(&site);
+    site.folder.spoil_kernel("common/reports.h", "atomic_inc(", "0 * atomic_inc(");
+    site.run("work --device opencl --kernel-dir kernels --kernel limbs87").exits(4);
+    let [fault] = site.messages("results").try_into().unwrap();
+    assert_eq!(fault["origin"]["kernel"], "limbs87");
+}
+
+#[test]
 fn an_unreadable_cut_loses_no_unit() {
     let Some(site) = Site::new() else { return };
     let (_, _, edition) = submit(&site);

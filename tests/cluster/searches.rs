@@ -63,6 +63,25 @@ fn a_timed_hunt_ends_by_itself_and_yields_only_its_best_key() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_collector_whose_clock_is_ahead_does_not_end_a_timed_search() {
+    let Some(site) = Site::new() else { return };
+    let library = site.folder.join("fast_clock.so");
+    let mut compiler = std::process::Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "tests/cluster/fast_clock.c", "-o"]).arg(&library);
+    assert!(compiler.status().unwrap().success());
+    site.folder.write("jobs.toml", format!("{SALTS}prefix = 'ffffffffffff'\ntime = '30m'\n"));
+    site.run("submit jobs.toml").exits(0);
+    let _worker = site.worker("a", "--duty 10");
+    crate::server::until("it runs", || {
+        site.status("job").pop().filter(|it| it["state"] == "running")
+    });
+    let mut collect = site.command("collect jobs.toml --no-wait");
+    crate::common::Ran::of(collect.env("LD_PRELOAD", library)).exits(0).says("not finished");
+    assert_eq!(site.status("job")[0]["state"], "running");
+}
+
+#[test]
 fn a_search_for_several_keys_or_without_an_end_is_refused() {
     let Some(site) = Site::new() else { return };
     for keys in ["prefix = 'ab'\ncount = 2", "score = 'zero-bytes'"] {

@@ -4,7 +4,7 @@ use std::fs;
 
 use quern::store::{Candidate, Checkpoint};
 
-use crate::common::Folder;
+use crate::common::{Folder, has_opencl};
 use crate::{BATCH, FACTORS, RANGE, SALTS, WORK_FILE, results, sorted};
 
 /// Runs these shards of a command, each in a folder `sI`.
@@ -74,6 +74,31 @@ fn a_shard_that_is_unfinished_damaged_or_false_does_not_count() {
         folder.run("merge s0 s1").exits(2).says(complaint);
         assert_eq!(folder.read("results.json.txt"), "");
     }
+}
+
+#[test]
+fn a_shard_does_not_count_if_another_has_barred_its_kernel() {
+    if !has_opencl() {
+        return;
+    }
+    let folder = Folder::new();
+    let shard = |index| {
+        let flags = format!("--shard {index}/2 --dir s{index}");
+        folder.run(&format!("{RANGE} --device opencl {flags}")).exits(0)
+    };
+    shard(0);
+    let sound = Checkpoint::load(&shard_file(&folder, "s0")).unwrap().unwrap();
+    shard(1);
+    let path = shard_file(&folder, "s1");
+    let mut barring = Checkpoint::load(&path).unwrap().unwrap();
+    barring.progress.barred.insert(sound.progress.origins[0].0.clone());
+    barring.save(&path).unwrap();
+    folder.run("merge s0 s1").exits(2).says("in another shard").says("unfinished: 0");
+    shard(0);
+    let again = Checkpoint::load(&shard_file(&folder, "s0")).unwrap().unwrap();
+    assert!(again.progress.kernels.is_disjoint(&sound.progress.kernels));
+    let merged = folder.run("merge s0 s1 --json").exits(0).objects();
+    assert_eq!(merged[0]["factors"], serde_json::json!(FACTORS));
 }
 
 #[test]

@@ -7,21 +7,15 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use quern::ErrorKind;
 use quern::scheduler::Job;
-use quern::session::{Flow, Outcome, SearchOptions, Session, Silent, Stop, Update};
+use quern::session::{Flow, Outcome, SearchOptions, Update};
 use quern::store::{Candidate, Checkpoint, JobKey, Progress, UnitSet};
 use serde_json::json;
 
 use crate::common::Folder;
-use crate::toy::{Conduct, Toy, UNIT, settings};
-
-fn session(folder: &Folder) -> Session {
-    let mut settings = settings("--device cpu");
-    settings.dir = folder.path().into();
-    Session::new(settings, Arc::new(Silent), Stop::default())
-}
+use crate::toy::{Conduct, Toy, UNIT, session};
 
 fn finish(toy: &Toy, folder: &Folder) -> quern::Result<Outcome> {
-    session(folder)
+    session(folder, "")
         .start(Arc::new(toy.clone()), SearchOptions::default())?
         .finish(|_| Ok(Flow::Continue))
         .map(Option::unwrap)
@@ -43,7 +37,7 @@ fn a_stop_saves_the_audited_units_and_the_next_run_does_only_the_rest() {
         }));
         Conduct::Right
     });
-    let first = session(&folder);
+    let first = session(&folder, "");
     let stopped = first.start(Arc::new(slow), SearchOptions::default()).unwrap().finish(|update| {
         if let Update::Audited(_) = update {
             first.stop.request();
@@ -91,14 +85,14 @@ fn a_checkpoint_from_a_later_quern_is_refused_and_kept() {
     let (path, line) = (key(&toy).path(folder.path()), r#"{"format":2,"anything":[]}"#);
     let text = format!("{line}\n{:08x}\n", crc32fast::hash(line.as_bytes()));
     std::fs::write(&path, &text).unwrap();
-    assert!(finish(&toy, &folder).err().unwrap().to_string().contains("format 2"));
+    assert!(finish(&toy, &folder).err().unwrap().to_string().contains("a later quern"));
     assert_eq!(std::fs::read_to_string(path).unwrap(), text);
 }
 
 #[test]
 fn one_job_runs_once_in_a_folder() {
     let (folder, toy) = (Folder::new(), Toy::new(40, |_| Conduct::Right));
-    let first = session(&folder);
+    let first = session(&folder, "");
     let _running = first.start(Arc::new(toy.clone()), SearchOptions::default()).unwrap();
     assert!(finish(&toy, &folder).err().unwrap().to_string().contains("already working"));
 }

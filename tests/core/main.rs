@@ -4,6 +4,7 @@
 mod common;
 
 mod audit;
+mod barred;
 mod checkpoints;
 mod devices;
 mod toy;

@@ -12,9 +12,12 @@ use quern::registry::Variant;
 use quern::scheduler::{
     Answer, Batch, Case, Engine, Event, Job, Scheduler, Setup, Shape, Span, Stream, Verdict, Watch,
 };
+use quern::session::{Session, Silent, Stop};
 use quern::store::{Candidate, Progress};
 use quern::{Error, Result};
 use serde_json::{Value, json};
+
+use crate::common::Folder;
 
 pub const UNIT: u64 = 10_000;
 const HIT_RARITY: u32 = 16;
@@ -25,6 +28,7 @@ const VARIANTS: &[Variant] = &[
     Variant { name: "first", ..ON_A_GPU },
     Variant { name: "second", rank: |_| Some(1), ..ON_A_GPU },
     Variant { name: "host", ..Variant::BASIC },
+    Variant { name: "spare", rank: |_| Some(1), ..Variant::BASIC },
 ];
 
 /// Where and when a batch of real work runs.
@@ -52,6 +56,8 @@ pub enum Conduct {
     Hang,
     /// Passes over one candidate in this many.
     Skip(u64),
+    /// Passes over the hits alone, which no count shows.
+    MissHits,
 }
 
 type Script = Arc<dyn Fn(&Moment) -> Conduct + Send + Sync>;
@@ -165,9 +171,11 @@ impl Stream for ToyDevice {
         let (is_work, first_unit) = (spans.len() > 1, spans[0].unit);
         let moment = Moment { device: &self.device, variant: watch.variant.name, first_unit, toy };
         toy.devices_with_work.lock().unwrap().extend(is_work.then(|| self.device.clone()));
-        let skipped = match if is_work { (toy.script)(&moment) } else { Conduct::Right } {
-            Conduct::Right => u64::MAX,
-            Conduct::Skip(one_in) => one_in,
+        let conduct = if is_work { (toy.script)(&moment) } else { Conduct::Right };
+        let (skipped, most_zeros) = match conduct {
+            Conduct::Right => (u64::MAX, u32::MAX),
+            Conduct::Skip(one_in) => (one_in, u32::MAX),
+            Conduct::MissHits => (u64::MAX, HIT_RARITY - 1),
             Conduct::Fail => return Err(Error::no_device("it fell off the bus")),
             Conduct::Hang => loop {
                 std::thread::park();
@@ -179,14 +187,20 @@ impl Stream for ToyDevice {
         );
         let tried =
             spans.into_iter().flat_map(Span::candidates).filter(|c| (c.index + 1) % skipped != 0);
-        Ok(Some(Answer::Reports(
-            tried.filter(|&c| zeros(c) >= watch.rarity.min(HIT_RARITY)).collect(),
-        )))
+        let reported = watch.rarity.min(HIT_RARITY)..=most_zeros;
+        Ok(Some(Answer::Reports(tried.filter(|&c| reported.contains(&zeros(c))).collect())))
     }
 }
 
 pub fn settings(flags: &str) -> Settings {
     Settings::parse_from(["quern"].into_iter().chain(flags.split_whitespace()))
+}
+
+/// A session on the CPU device, where the toy's variants are `host` and then `spare`.
+pub fn session(folder: &Folder, flags: &str) -> Session {
+    let mut settings = settings(&format!("--device cpu {flags}"));
+    settings.dir = folder.path().into();
+    Session::new(settings, Arc::new(Silent), Stop::default())
 }
 
 /// Make-believe GPUs with these names.
@@ -212,10 +226,13 @@ pub fn run(toy: &Toy, devices: &[&str], flags: &str) -> (Result<()>, Progress) {
             Ok(Some(Event::Hits(hits))) => {
                 assert!(hits.into_iter().all(|hit| progress.hits.insert(hit)))
             }
-            Ok(Some(Event::Audited { units, kernel })) => {
+            Ok(Some(Event::Audited { units, origin })) => {
                 assert_eq!(units.without(&progress.done), units);
-                progress.done.add(&units);
-                progress.kernels.insert(kernel.into());
+                progress.add(&units, &origin);
+            }
+            Ok(Some(Event::Barred(origin))) => {
+                let units = progress.retract(&origin);
+                progress.hits.retain(|hit| !units.contains(hit.unit));
             }
             Ok(Some(Event::Finished)) => return (Ok(()), progress),
             Err(error) => return (Err(error), progress),

@@ -1,60 +1,67 @@
-//! The submitting side: a session's searches become orders, and their results become its events.
+//! The submitting side: publishes a session's jobs, and turns their results into its events.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::Link;
-use super::link::Backlog;
-use super::messages::{Edition, JobId, Moment, Order, Shelf, State, Unreadable};
-use super::orders::{self, Filed, Front};
+use super::Client;
+use super::client::Backlog;
+use super::faults::FaultList;
+use super::messages::{JobId, JobRecord, State, StreamKind, SubmissionId, Topic};
 use super::reader::Reader;
+use super::records::{self, Cursor, StoredRecord};
 use super::tally::Tally;
-use crate::scheduler::{Event, Job, size_of_units};
+use crate::scheduler::{Event, Fault, Job, size_of_units};
 use crate::session::{Backend, Run, SearchOptions};
-use crate::store::UnitSet;
+use crate::store::{Progress, UnitSet, Unreadable};
 use crate::sync::IgnorePoison;
 use crate::{Error, Result};
 
 /// How often a collector looks for lost work.
-const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
+const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(1);
 /// Results may still come this long after a time limit.
-const LAST_CALL: Duration = Duration::from_secs(2);
+const GRACE_AFTER_DEADLINE: Duration = Duration::from_secs(2);
 /// A sound worker reports within a lease's time and an audit window, which is at most 20 s.
 const LONGEST_WINDOW: Duration = Duration::from_secs(25);
-/// An order that was collected this long ago has been recorded, whoever collected it.
+/// A job that was collected this long ago has been recorded, whoever collected it.
 const KEEPING_TIME: Duration = Duration::from_secs(24 * 3600);
 
-/// How long a search stays for its results before it is postponed.
+/// How long a search waits for its results before it is postponed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stay {
-    /// It only posts its order.
-    Never,
+pub enum CollectMode {
+    /// It only submits its job.
+    SubmitOnly,
     /// It takes the results that are there.
-    ForWhatIsThere,
+    NoWait,
     /// It waits for them all, through any outage.
-    ToTheEnd,
+    Wait,
 }
 
 /// Runs a session's searches on the cluster. Clones share their connection.
 #[derive(Clone)]
 pub struct Collector {
-    link: Arc<Link>,
-    stay: Stay,
+    client: Arc<Client>,
+    mode: CollectMode,
     closed: Arc<Mutex<Closed>>,
+    faults: Arc<Mutex<FaultList>>,
 }
 
 /// The jobs that this collector has ended and not yet deleted.
 struct Closed {
     ids: HashSet<JobId>,
-    tidied: Instant,
+    last_cleanup: Instant,
 }
 
 impl Collector {
-    /// One that has posted nothing yet.
-    pub fn new(link: Link, stay: Stay) -> Self {
-        let closed = Closed { ids: HashSet::new(), tidied: Instant::now() };
-        Self { link: Arc::new(link), stay, closed: Arc::new(Mutex::new(closed)) }
+    /// One that has submitted nothing yet.
+    pub fn new(client: Client, mode: CollectMode) -> Self {
+        let closed = Closed { ids: HashSet::new(), last_cleanup: Instant::now() };
+        Self {
+            client: Arc::new(client),
+            mode,
+            closed: Arc::new(Mutex::new(closed)),
+            faults: Arc::default(),
+        }
     }
 
     fn closed(&self) -> MutexGuard<'_, Closed> {
@@ -63,34 +70,45 @@ impl Collector {
 
     /// Deletes the ended jobs from the server. Call it only once their results are recorded: until
     /// then the server's copy is what survives a crash.
-    pub fn tidy(&self) -> Result<()> {
+    pub fn delete_recorded(&self) -> Result<()> {
         let recorded = std::mem::take(&mut self.closed().ids);
         if recorded.is_empty() { Ok(()) } else { self.delete(&recorded) }
     }
 
     fn delete(&self, recorded: &HashSet<JobId>) -> Result<()> {
-        self.closed().tidied = Instant::now();
-        let is_spent = |order: &&Order| {
-            let is_old = matches!(order.state, State::Collected(then) if then.plus(KEEPING_TIME).has_passed());
-            is_old || recorded.contains(&order.id())
+        self.closed().last_cleanup = Instant::now();
+        let now = self.client.now();
+        let is_spent = |record: &&JobRecord| {
+            let is_old =
+                matches!(record.state, State::Collected(then) if now >= then.plus(KEEPING_TIME));
+            is_old || recorded.contains(&record.id())
         };
-        let all = orders::all(&self.link)?;
-        all.iter().filter(is_spent).try_for_each(|order| orders::delete(&self.link, order))
+        let all = records::all(&self.client)?;
+        all.iter().filter(is_spent).try_for_each(|record| records::delete(&self.client, record))?;
+        // A fault voids only results from before it, so with no job left it concerns nobody.
+        match all.iter().all(|record| is_spent(&record)) {
+            true => self.client.purge(&Topic::faults()),
+            false => Ok(()),
+        }
     }
 
-    /// The server's order for the job, which is `wanted` unless there was one already.
-    fn place(&self, wanted: &Order, title: &str) -> Result<Result<Order, Unreadable>> {
+    /// The server's record of the job, which is `wanted` unless there was one already.
+    fn publish_if_new(
+        &self,
+        wanted: &JobRecord,
+        title: &str,
+    ) -> Result<Result<JobRecord, Unreadable>> {
         loop {
-            let Filed { sequence, order } = Filed::find(&self.link, &wanted.id())?;
-            match order {
-                Some(Ok(order)) if order.total == wanted.total => return Ok(Ok(order)),
+            let StoredRecord { sequence, record } = StoredRecord::find(&self.client, &wanted.id())?;
+            match record {
+                Some(Ok(record)) if record.total == wanted.total => return Ok(Ok(record)),
                 Some(Err(Unreadable::Later)) => return Ok(Err(Unreadable::Later)),
                 Some(_) => {
-                    log::warn!("the server's order for {title} is malformed, so it is replaced")
+                    log::warn!("the server's record of {title} is malformed, so it is replaced")
                 }
                 None => {}
             }
-            if self.link.publish_after(&wanted.id().topic(), sequence, wanted)? {
+            if self.client.publish_after(&wanted.id().topic(), sequence, wanted)? {
                 log::info!("submitted {title} as job {}", wanted.id().as_str());
                 return Ok(Ok(wanted.clone()));
             }
@@ -98,31 +116,38 @@ impl Collector {
     }
 
     /// An outage fails only those who would not wait anyway.
-    fn endure<T>(&self, result: Result<T>) -> Result<Option<T>> {
-        match self.stay {
-            Stay::ToTheEnd => Ok(self.link.endure(result)),
+    fn tolerate_outage<T>(&self, result: Result<T>) -> Result<Option<T>> {
+        match self.mode {
+            CollectMode::Wait => Ok(self.client.tolerate_outage(result)),
             _ => result.map(Some),
         }
     }
-}
 
-impl Collector {
-    /// Places a job's order, and returns it as this side would post it again. Its edition and
-    /// sequels are those that the server has.
-    fn order(
+    /// Submits a job, and returns the record to publish if the server should lose it. Its
+    /// submission id and dependents are those that the server has.
+    fn enqueue(
         &self,
         job: &dyn Job,
         units: UnitSet,
         time_limit: Option<Duration>,
-        sequels: Vec<JobId>,
-    ) -> Result<Order> {
-        let (edition, total, state) = (Edition::fresh(), job.units(), State::Open);
-        let wanted =
-            Order { job: job.key(None), edition, total, units, time_limit, sequels, state };
-        // If the server is away, the first survey places the order.
-        let placed = self.endure(self.place(&wanted, &job.title()))?.transpose();
+        dependents: Vec<JobId>,
+    ) -> Result<JobRecord> {
+        let (submission, total, state) = (SubmissionId::fresh(), job.units(), State::Open);
+        let wanted = JobRecord {
+            job: job.key(None),
+            submission,
+            total,
+            units,
+            time_limit,
+            dependents,
+            state,
+        };
+        // If the server is away, the first snapshot publishes the record.
+        let placed = self.tolerate_outage(self.publish_if_new(&wanted, &job.title()))?.transpose();
         Ok(match placed.map_err(|why| unusable(job, why))? {
-            Some(Order { edition, sequels, .. }) => Order { edition, sequels, ..wanted },
+            Some(JobRecord { submission, dependents, .. }) => {
+                JobRecord { submission, dependents, ..wanted }
+            }
             None => wanted,
         })
     }
@@ -133,11 +158,15 @@ impl Backend for Collector {
         true
     }
 
+    fn faults(&self) -> Vec<Fault> {
+        self.faults.lock().ignore_poison().all()
+    }
+
     fn queue_chain(&self, chain: Vec<(Arc<dyn Job>, UnitSet)>) -> Result<()> {
         let ids = Vec::from_iter(chain.iter().map(|(job, _)| JobId::of(&job.key(None))));
         for (place, (job, units)) in chain.into_iter().enumerate() {
             if !units.is_empty() {
-                self.order(&*job, units, None, ids[place + 1..].to_vec())?;
+                self.enqueue(&*job, units, None, ids[place + 1..].to_vec())?;
             }
         }
         Ok(())
@@ -147,149 +176,181 @@ impl Backend for Collector {
         &self,
         job: Arc<dyn Job>,
         units: UnitSet,
+        earlier: &Progress,
         options: &SearchOptions,
     ) -> Result<Box<dyn Run>> {
-        let order = self.order(&*job, units.clone(), options.time_limit, Vec::new())?;
+        let record = self.enqueue(&*job, units.clone(), options.time_limit, Vec::new())?;
         Ok(Box::new(Collection {
             collector: self.clone(),
-            reader: Reader::new(order.edition.all(Shelf::Results)),
-            order,
-            tally: Tally::new(job.clone(), units),
+            reader: Reader::new(record.submission.all(StreamKind::Results)),
+            record,
+            tally: Tally::new(job.clone(), units, earlier),
             job,
             events: VecDeque::new(),
-            surveyed: None,
+            last_snapshot: None,
             last_news: Instant::now(),
             tried: 0.0,
+            is_finished: false,
             is_time_up: false,
-            is_postponed: self.stay == Stay::Never,
+            is_postponed: self.mode == CollectMode::SubmitOnly,
         }))
     }
 }
 
 fn unusable(job: &dyn Job, why: Unreadable) -> Error {
-    Error::bad_input(format_args!("cannot use the server's order for {}: {why}", job.title()))
+    Error::bad_input(format_args!("cannot use the server's record of {}: {why}", job.title()))
 }
 
 /// One search on the cluster.
 struct Collection {
     collector: Collector,
     job: Arc<dyn Job>,
-    /// The order as this side would post it, with the edition that the server has.
-    order: Order,
+    /// The record as this side would publish it, with the submission id that the server has.
+    record: JobRecord,
     reader: Reader,
     tally: Tally,
     events: VecDeque<Event>,
-    surveyed: Option<Instant>,
+    last_snapshot: Option<Instant>,
     last_news: Instant,
     tried: f64,
+    is_finished: bool,
     is_time_up: bool,
     is_postponed: bool,
 }
 
-/// How an order stood before its results were read.
-struct Survey {
-    order: Order,
+/// How a job stood before its results were read.
+struct Snapshot {
+    record: JobRecord,
     backlog: Backlog,
-    front: Front,
-    last_piece: u64,
+    cursor: Cursor,
+    last_chunk: u64,
 }
 
 impl Collection {
-    fn survey(&mut self) -> Result<Survey> {
-        let link = &self.collector.link;
-        self.order.units = self.tally.left.clone();
-        let order = self.collector.place(&self.order, &self.job.title())?;
-        let order = order.map_err(|why| unusable(&*self.job, why))?;
-        if order.edition != self.order.edition {
-            self.order.edition = order.edition;
-            self.reader = Reader::new(order.edition.all(Shelf::Results));
+    fn snapshot(&mut self) -> Result<Snapshot> {
+        let client = &self.collector.client;
+        self.record.units = self.tally.left.clone();
+        let record = self.collector.publish_if_new(&self.record, &self.job.title())?;
+        let record = record.map_err(|why| unusable(&*self.job, why))?;
+        if record.submission != self.record.submission {
+            self.record.submission = record.submission;
+            self.reader = Reader::new(record.submission.all(StreamKind::Results));
         }
-        // In this order, a piece that comes meanwhile counts as not dealt with.
-        let (backlog, front) = (link.backlog()?, Front::find(link, order.edition)?);
-        let last_piece = link.last(&order.edition.all(Shelf::Work))?.map_or(0, |it| it.sequence);
-        self.surveyed = Some(Instant::now());
-        Ok(Survey { order, backlog, front, last_piece })
+        // In this order, a chunk that comes meanwhile counts as outstanding.
+        let (backlog, cursor) = (client.backlog()?, Cursor::find(client, record.submission)?);
+        let last_chunk =
+            client.last(&record.submission.all(StreamKind::Work))?.map_or(0, |it| it.sequence);
+        self.last_snapshot = Some(Instant::now());
+        Ok(Snapshot { record, backlog, cursor, last_chunk })
     }
 
     /// Reads some results. Returns whether there were none left to read.
     fn advance(&mut self) -> Result<bool> {
-        let is_due = self.surveyed.is_none_or(|then| then.elapsed() >= SURVEY_INTERVAL);
-        let survey =
-            (is_due || self.collector.stay != Stay::ToTheEnd).then(|| self.survey()).transpose()?;
-        let messages = self.reader.read(&self.collector.link)?;
+        let is_due = self.last_snapshot.is_none_or(|then| then.elapsed() >= SNAPSHOT_INTERVAL);
+        let snapshot = (is_due || self.collector.mode != CollectMode::Wait)
+            .then(|| self.snapshot())
+            .transpose()?;
+        if snapshot.is_some() {
+            self.apply_faults()?;
+        }
+        let messages = self.reader.read(&self.collector.client)?;
         for message in messages.iter().flatten() {
-            let news = self.tally.take_in(&message.subject, &message.payload);
+            let news = self.tally.accept(message);
             if let Some(Event::Audited { units, .. }) = news.first() {
                 self.tried += size_of_units(&*self.job, units);
                 self.last_news = Instant::now();
             }
             self.events.extend(news);
         }
-        if let Some(survey) = survey.filter(|_| messages.is_none()) {
-            self.mend(survey)?;
+        if let Some(snapshot) =
+            snapshot.filter(|_| messages.is_none() && !self.tally.left.is_empty())
+        {
+            self.requeue_lost(snapshot)?;
+        }
+        // A kernel that was barred after its last result must not go unnoticed.
+        if self.tally.left.is_empty() {
+            self.apply_faults()?;
+            self.is_finished = self.tally.left.is_empty();
         }
         Ok(messages.is_none())
     }
 
+    fn apply_faults(&mut self) -> Result<()> {
+        let Collector { client, faults, .. } = &self.collector;
+        let mut faults = faults.lock().ignore_poison();
+        faults.refresh(client)?;
+        let events = self.tally.apply(&faults);
+        if !events.is_empty() {
+            self.events.extend(events);
+            self.reader.close(client)?;
+        }
+        Ok(())
+    }
+
     /// With all results read and the search still going, queues whatever nobody is going to do.
-    fn mend(&mut self, Survey { order, backlog, front, last_piece }: Survey) -> Result<()> {
-        let link = &self.collector.link;
-        if let Some(deadline) = front.deadline.filter(|deadline| deadline.has_passed()) {
-            self.is_time_up = deadline.plus(LAST_CALL).has_passed();
+    fn requeue_lost(
+        &mut self,
+        Snapshot { record, backlog, cursor, last_chunk }: Snapshot,
+    ) -> Result<()> {
+        let client = &self.collector.client;
+        if let Some(deadline) = cursor.deadline.filter(|&deadline| client.now() >= deadline) {
+            self.is_time_up = client.now() >= deadline.plus(GRACE_AFTER_DEADLINE);
             return Ok(());
         }
-        if order.state != State::Open {
-            return orders::restate(link, &order.id(), |_| Some(State::Open));
+        if record.state != State::Open {
+            return records::update_state(client, &record.id(), |_| Some(State::Open));
         }
         // A restarted server may keep a lease that nobody holds, so silence counts too.
-        let is_silent = self.last_news.elapsed() > 2 * link.lease_time()? + LONGEST_WINDOW;
-        let lost = self.tally.left.without(&front.uncut(&order));
-        if !lost.is_empty() && (backlog.settled >= last_piece || is_silent && backlog.waiting == 0)
+        let is_silent = self.last_news.elapsed() > 2 * client.lease_time()? + LONGEST_WINDOW;
+        let lost = self.tally.left.without(&cursor.uncut(&record));
+        if !lost.is_empty() && (backlog.settled >= last_chunk || is_silent && backlog.waiting == 0)
         {
             log::info!(
                 "{} units of {} have no result, and are queued again",
                 lost.len(),
                 self.job.title()
             );
-            link.publish(&order.edition.returns(), &order.piece(lost, front.deadline))?;
+            let mut chunk = record.chunk(lost, cursor.deadline);
+            chunk.barred.clone_from(&self.tally.audited.barred);
+            client.publish(&record.submission.returns(), &chunk)?;
             self.last_news = Instant::now();
         }
         Ok(())
     }
 
     fn mark_collected(&mut self) -> Result<()> {
-        let Collector { link, .. } = &self.collector;
-        let needless = self.order.sequels.iter().filter(|_| self.tally.has_hit).cloned();
-        let ids: Vec<_> = [self.order.id()].into_iter().chain(needless).collect();
+        let Collector { client, .. } = &self.collector;
+        let needless = self.record.dependents.iter().filter(|_| self.tally.has_hit).cloned();
+        let ids: Vec<_> = [self.record.id()].into_iter().chain(needless).collect();
         self.collector.closed().ids.extend(ids.iter().cloned());
         for id in &ids {
-            orders::restate(link, id, |_| Some(State::Collected(Moment::now())))?;
+            records::update_state(client, id, |_| Some(State::Collected(client.now())))?;
         }
-        self.reader.close(link)?;
-        // A collector that waits for more work never comes to `tidy`.
-        let is_due = self.collector.closed().tidied.elapsed() > KEEPING_TIME;
+        self.reader.close(client)?;
+        // A collector that waits for more work never comes to `delete_recorded`.
+        let is_due = self.collector.closed().last_cleanup.elapsed() > KEEPING_TIME;
         if is_due { self.collector.delete(&HashSet::new()) } else { Ok(()) }
     }
 }
 
 impl Run for Collection {
-    fn next(&mut self, patience: Duration) -> Result<Option<Event>> {
+    fn next(&mut self, timeout: Duration) -> Result<Option<Event>> {
         if self.is_postponed {
             return Ok(None);
         }
-        if self.events.is_empty() && !self.tally.left.is_empty() {
+        if self.events.is_empty() && !self.is_finished {
             let advanced = self.advance();
-            let is_drained = self.collector.endure(advanced)?.unwrap_or(true);
-            if is_drained && !self.is_time_up {
-                if self.collector.stay == Stay::ForWhatIsThere {
+            let is_drained = self.collector.tolerate_outage(advanced)?.unwrap_or(true);
+            if is_drained && self.events.is_empty() && !self.is_finished && !self.is_time_up {
+                if self.collector.mode == CollectMode::NoWait {
                     log::info!("{} is not finished yet", self.job.title());
                     self.is_postponed = true;
                     return Ok(None);
                 }
-                std::thread::sleep(patience);
+                std::thread::sleep(timeout);
             }
         }
-        Ok(self.events.pop_front().or(self.tally.left.is_empty().then_some(Event::Finished)))
+        Ok(self.events.pop_front().or(self.is_finished.then_some(Event::Finished)))
     }
 
     fn tried(&self) -> f64 {

@@ -1,32 +1,34 @@
-//! All that travels: JSON objects with a `format`, each kind under its own subjects.
+//! The messages: JSON objects with a `format`, each kind under its own subjects.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
+use async_nats::datetime::DateTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::access::parse_name;
-use crate::store::{Candidate, JobKey, UnitSet};
+use crate::store::{Candidate, JobKey, Origin, UnitSet, Unreadable, Versioned};
 
-const FORMAT: u64 = 1;
+const FORMAT: Versioned = Versioned::Format(1);
 
 /// The most hits or counts in a message, which keeps it far below the server's usual 1 MiB.
 pub const MOST_ENTRIES: usize = 4096;
 
 /// One of a queue's streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
-    /// The latest [`Order`] of each job.
+pub enum StreamKind {
+    /// The latest [`JobRecord`] of each job.
     Jobs,
-    /// Every [`Piece`].
+    /// Every [`Chunk`].
     Work,
-    /// [`Hits`] and [`Done`].
+    /// [`Hits`], [`Done`], and the faults of barred kernels.
     Results,
     /// The latest [`Presence`] of each worker.
     Workers,
 }
 
-impl Shelf {
+impl StreamKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Jobs => "jobs",
@@ -38,50 +40,57 @@ impl Shelf {
 
     /// A subject on it, or with `*` a pattern of them.
     pub fn topic(self, rest: impl ToString) -> Topic {
-        Topic { shelf: self, rest: rest.to_string() }
+        Topic { stream: self, rest: rest.to_string() }
     }
 }
 
 /// A subject, without the queue's name.
 pub struct Topic {
-    pub shelf: Shelf,
+    pub stream: StreamKind,
     pub rest: String,
 }
 
-/// Names one posting of a job, so that nothing left of an earlier one counts for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Edition(u32, u32);
+impl Topic {
+    /// Where workers tell of each kernel that they bar. It concerns every job.
+    pub fn faults() -> Self {
+        StreamKind::Results.topic("faults")
+    }
+}
 
-impl Edition {
+/// Names one submission of a job, so that nothing left of an earlier one counts for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SubmissionId(u32, u32);
+
+impl SubmissionId {
     pub fn fresh() -> Self {
         Self(fastrand::u32(..), fastrand::u32(..))
     }
 
-    fn topic(self, shelf: Shelf, kind: &str) -> Topic {
-        shelf.topic(format_args!("{}-{}.{kind}", self.0, self.1))
+    fn topic(self, stream: StreamKind, kind: &str) -> Topic {
+        stream.topic(format_args!("{}-{}.{kind}", self.0, self.1))
     }
 
-    /// The pieces cut off the order's front. The last one's end is that front.
+    /// The chunks cut from the job, in order. The last one's end is the job's cursor.
     pub fn cuts(self) -> Topic {
-        self.topic(Shelf::Work, "cut")
+        self.topic(StreamKind::Work, "cut")
     }
 
-    /// Pieces that were split, handed back or lost.
+    /// Chunks that were split, handed back or lost.
     pub fn returns(self) -> Topic {
-        self.topic(Shelf::Work, "back")
+        self.topic(StreamKind::Work, "back")
     }
 
     pub fn hits(self) -> Topic {
-        self.topic(Shelf::Results, "hits")
+        self.topic(StreamKind::Results, "hits")
     }
 
     pub fn done(self) -> Topic {
-        self.topic(Shelf::Results, "done")
+        self.topic(StreamKind::Results, "done")
     }
 
-    /// All its subjects on a shelf.
-    pub fn all(self, shelf: Shelf) -> Topic {
-        self.topic(shelf, "*")
+    /// All its subjects on a stream.
+    pub fn all(self, stream: StreamKind) -> Topic {
+        self.topic(stream, "*")
     }
 }
 
@@ -95,9 +104,9 @@ impl JobId {
         Self(key.hash())
     }
 
-    /// Where its order lies.
+    /// The subject of its record.
     pub fn topic(&self) -> Topic {
-        Shelf::Jobs.topic(&self.0)
+        StreamKind::Jobs.topic(&self.0)
     }
 
     pub fn as_str(&self) -> &str {
@@ -113,40 +122,39 @@ impl TryFrom<String> for JobId {
     }
 }
 
-/// A moment, in milliseconds since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Moment(u64);
+/// A time by the server's clock, in milliseconds since 1970. No other machine's clock counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(u64);
 
-impl Moment {
-    pub fn now() -> Self {
-        Self(0).plus(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+impl Timestamp {
+    /// The time at which the server stored a message.
+    pub fn of(time: DateTime) -> Self {
+        Self((time.unix_timestamp_nanos() / 1_000_000) as u64)
     }
 
     pub fn plus(self, time: Duration) -> Self {
         Self(self.0.saturating_add(time.as_millis().try_into().unwrap_or(u64::MAX)))
     }
-
-    pub fn has_passed(self) -> bool {
-        Self::now().0 >= self.0
-    }
 }
 
 /// A request for some units of a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct JobRecord {
     pub job: JobKey,
-    pub edition: Edition,
+    #[serde(rename = "edition")]
+    pub submission: SubmissionId,
     /// How many units the whole job has. A program that cuts it otherwise must not take part.
     pub total: u64,
     pub units: UnitSet,
     /// It counts from the first cut.
     pub time_limit: Option<Duration>,
     /// Jobs that a hit of this one makes needless.
-    pub sequels: Vec<JobId>,
+    #[serde(rename = "sequels")]
+    pub dependents: Vec<JobId>,
     pub state: State,
 }
 
-/// Only an open order is worked on.
+/// Only an open job is worked on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -154,17 +162,21 @@ pub enum State {
     /// A worker found it satisfied or needless. A collector that disagrees opens it again.
     Satisfied,
     /// A collector ended it then. Its results stay until they have surely been recorded.
-    Collected(Moment),
+    Collected(Timestamp),
 }
 
-/// Some units of an order, for one worker.
+/// Some units of a job, for one worker. Users know it as a piece.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Piece {
+pub struct Chunk {
     pub job: JobId,
-    pub edition: Edition,
+    #[serde(rename = "edition")]
+    pub submission: SubmissionId,
     pub units: UnitSet,
-    /// When the order's time limit ends.
-    pub deadline: Option<Moment>,
+    /// When the job's time limit ends.
+    pub deadline: Option<Timestamp>,
+    /// The origins whose work on the job was retracted, and which get no more of it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub barred: BTreeSet<Origin>,
 }
 
 /// Hits, which go out as soon as they are found.
@@ -183,6 +195,8 @@ pub struct Done {
     /// so a lost or refused message of hits cannot turn into "nothing here".
     pub hit_counts: Vec<(u64, u64)>,
     pub kernels: Vec<String>,
+    /// The kernel and the device that did them. Version 0.1.0 gives only `kernels`.
+    pub origin: Option<Origin>,
 }
 
 /// What a worker says of itself every few seconds.
@@ -198,39 +212,10 @@ pub struct Presence {
     pub speed: Option<(f64, String)>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Envelope<T> {
-    format: u64,
-    #[serde(flatten)]
-    content: T,
-}
-
-/// Why a message cannot be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unreadable {
-    Malformed,
-    Later,
-}
-
-impl std::fmt::Display for Unreadable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Malformed => "it is malformed",
-            Self::Later => "a later quern wrote it",
-        })
-    }
-}
-
-pub fn encode(content: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(&Envelope { format: FORMAT, content }).expect("every map has string keys")
+pub fn encode(content: &impl Serialize) -> String {
+    FORMAT.encode(content)
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
-    match serde_json::from_slice(bytes) {
-        Ok(Envelope { format: FORMAT, content }) => Ok(content),
-        _ => match serde_json::from_slice::<Envelope<()>>(bytes) {
-            Ok(Envelope { format, .. }) if format > FORMAT => Err(Unreadable::Later),
-            _ => Err(Unreadable::Malformed),
-        },
-    }
+    FORMAT.decode(bytes)
 }

@@ -6,7 +6,7 @@ use async_nats::jetstream::Message;
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
 use futures_util::TryStreamExt;
 
-use super::link::{FETCH_LIMIT, Link};
+use super::client::{Client, FETCH_LIMIT};
 use super::messages::Topic;
 use crate::Result;
 
@@ -18,7 +18,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(3600);
 /// After any trouble it starts over, so messages may repeat.
 pub struct Reader {
     topic: Topic,
-    /// The link's epoch, in which the other fields hold.
+    /// The client's epoch, in which the other fields hold.
     epoch: u64,
     consumer: Option<PullConsumer>,
     /// The number of the last message read.
@@ -31,43 +31,43 @@ impl Reader {
     }
 
     /// The number of the topic's last message, or 0.
-    fn end(&mut self, link: &Link) -> Result<u64> {
-        let epoch = link.epoch()?;
+    fn end(&mut self, client: &Client) -> Result<u64> {
+        let epoch = client.epoch()?;
         if std::mem::replace(&mut self.epoch, epoch) != epoch {
             (self.consumer, self.position) = (None, 0);
         }
-        Ok(link.last(&self.topic)?.map_or(0, |message| message.sequence))
+        Ok(client.last(&self.topic)?.map_or(0, |message| message.sequence))
     }
 
     /// The next messages, or `None` if all have been read.
-    pub fn read(&mut self, link: &Link) -> Result<Option<Vec<Message>>> {
-        (self.end(link)? > self.position).then(|| self.fetch(link)).transpose()
+    pub fn read(&mut self, client: &Client) -> Result<Option<Vec<Message>>> {
+        (self.end(client)? > self.position).then(|| self.fetch(client)).transpose()
     }
 
     /// Visits all the messages that are there now.
-    pub fn read_all(mut self, link: &Link, mut visit: impl FnMut(&Message)) -> Result<()> {
-        let end = self.end(link)?;
+    pub fn read_all(mut self, client: &Client, mut visit: impl FnMut(&Message)) -> Result<()> {
+        let end = self.end(client)?;
         while self.position < end
-            && let Some(messages) = self.read(link)?
+            && let Some(messages) = self.read(client)?
         {
             messages.iter().for_each(&mut visit);
         }
-        self.close(link)
+        self.close(client)
     }
 
-    fn fetch(&mut self, link: &Link) -> Result<Vec<Message>> {
+    fn fetch(&mut self, client: &Client) -> Result<Vec<Message>> {
         let config = pull::Config {
-            filter_subject: link.subject(&self.topic),
+            filter_subject: client.subject(&self.topic),
             ack_policy: AckPolicy::None,
             inactive_threshold: IDLE_LIMIT,
             ..Default::default()
         };
         let make =
-            async { Ok(link.stream(self.topic.shelf).await?.create_consumer(config).await?) };
-        let consumer = self.consumer.take().map_or_else(|| link.call(make), Ok)?;
+            async { Ok(client.stream(self.topic.stream).await?.create_consumer(config).await?) };
+        let consumer = self.consumer.take().map_or_else(|| client.call(make), Ok)?;
         let request = consumer.fetch().max_messages(BATCH).expires(FETCH_LIMIT);
         let messages: Vec<_> =
-            link.call(async { request.messages().await?.try_collect().await })?;
+            client.call(async { request.messages().await?.try_collect().await })?;
         // A consumer that has nothing, though the topic has more, has lost its place.
         self.position = messages
             .last()
@@ -77,13 +77,15 @@ impl Reader {
         Ok(messages)
     }
 
-    /// Frees its consumer now, which matters where there are many readers in a row.
-    pub fn close(&mut self, link: &Link) -> Result<()> {
+    /// Frees its consumer now, which matters where there are many readers in a row. Another read
+    /// starts from the first message.
+    pub fn close(&mut self, client: &Client) -> Result<()> {
+        self.position = 0;
         let Some(consumer) = self.consumer.take() else {
             return Ok(());
         };
-        link.call(async {
-            let stream = link.stream(self.topic.shelf).await?;
+        client.call(async {
+            let stream = client.stream(self.topic.stream).await?;
             stream.delete_consumer(&consumer.cached_info().name).await?;
             Ok(())
         })

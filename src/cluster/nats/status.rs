@@ -4,23 +4,25 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Link;
-use super::messages::{Order, Presence, Shelf, State, decode};
-use super::orders::{self, Front};
+use super::Client;
+use super::faults::FaultList;
+use super::messages::{JobRecord, Presence, State, StreamKind, decode};
 use super::reader::Reader;
+use super::records::{self, Cursor};
 use super::tally::Tally;
 use crate::Result;
 use crate::scheduler::Event;
+use crate::store::Progress;
 use crate::workloads::Workload;
 
-/// A queue's jobs, pieces and workers.
+/// A queue's jobs, chunks and workers.
 #[derive(Debug)]
 pub struct Overview {
     /// The jobs, in the order in which workers take them.
     pub jobs: Vec<JobStatus>,
-    /// Pieces that wait for a worker.
+    /// Chunks that wait for a worker.
     pub waiting: u64,
-    /// Pieces that workers hold.
+    /// Chunks that workers hold.
     pub leased: u64,
     /// The workers heard from in the last few seconds, by name.
     pub workers: Vec<Presence>,
@@ -45,60 +47,68 @@ pub struct JobStatus {
 
 impl Overview {
     /// Reads and verifies all results, and changes nothing.
-    pub fn take(link: &Link, workloads: &[Box<dyn Workload>]) -> Result<Self> {
-        let orders = orders::all(link)?;
-        let jobs = orders.iter().map(|order| JobStatus::take(link, order, workloads));
+    pub fn take(client: &Client, workloads: &[Box<dyn Workload>]) -> Result<Self> {
+        let all = records::all(client)?;
+        let mut faults = FaultList::default();
+        faults.refresh(client)?;
+        let jobs = all.iter().map(|record| JobStatus::take(client, record, &faults, workloads));
         let jobs = jobs.collect::<Result<_>>()?;
-        let workers = workers(link)?;
-        let backlog = link.backlog()?;
+        let workers = workers(client)?;
+        let backlog = client.backlog()?;
         Ok(Self { jobs, waiting: backlog.waiting, leased: backlog.leased, workers })
     }
 }
 
 impl JobStatus {
-    fn take(link: &Link, order: &Order, workloads: &[Box<dyn Workload>]) -> Result<Self> {
+    fn take(
+        client: &Client,
+        record: &JobRecord,
+        faults: &FaultList,
+        workloads: &[Box<dyn Workload>],
+    ) -> Result<Self> {
         let mut status = Self {
-            job: order.id().as_str().into(),
-            title: order.job.workload.clone(),
+            job: record.id().as_str().into(),
+            title: record.job.workload.clone(),
             state: "foreign",
-            units: order.total,
+            units: record.total,
             units_done: 0,
             hits: 0,
         };
-        let Ok(job) = order.job(workloads) else {
+        let Ok(job) = record.job(workloads) else {
             return Ok(status);
         };
         status.title = job.title();
-        let (front, mut tally) =
-            (Front::find(link, order.edition)?, Tally::new(job, order.units.clone()));
-        Reader::new(order.edition.all(Shelf::Results)).read_all(link, |message| {
-            if let [Event::Hits(hits)] =
-                tally.take_in(&message.subject, &message.payload).as_slice()
-            {
+        let (cursor, mut tally) = (
+            Cursor::find(client, record.submission)?,
+            Tally::new(job, record.units.clone(), &Progress::default()),
+        );
+        tally.apply(faults);
+        Reader::new(record.submission.all(StreamKind::Results)).read_all(client, |message| {
+            if let [Event::Hits(hits)] = tally.accept(message).as_slice() {
                 status.hits += hits.len() as u64;
             }
         })?;
-        status.units_done = order.total - tally.left.len();
-        status.state = match order.state {
+        status.units_done = record.total - tally.left.len();
+        status.state = match record.state {
             State::Collected(_) => "collected",
             State::Satisfied => "satisfied",
             State::Open if tally.left.is_empty() => "finished",
-            State::Open if front.deadline.is_some_and(|it| it.has_passed()) => "timed-out",
-            State::Open if front.sequence > 0 => "running",
+            State::Open if client.has_passed(cursor.deadline) => "timed-out",
+            State::Open if cursor.sequence > 0 => "running",
             State::Open => "waiting",
         };
         Ok(status)
     }
 }
 
-fn workers(link: &Link) -> Result<Vec<Presence>> {
+fn workers(client: &Client) -> Result<Vec<Presence>> {
     let (mut workers, mut sequence) = (BTreeMap::new(), 0);
-    while let Some(message) = link.next(&Shelf::Workers.topic("*"), sequence)? {
+    while let Some(message) = client.next(&StreamKind::Workers.topic("*"), sequence)? {
         sequence = message.sequence;
         // Many workers renew their messages faster than those can be read, so the end may never come.
         if let Ok(presence) = decode::<Presence>(&message.payload)
             && workers.insert(presence.worker.clone(), presence).is_some()
-            && workers.len() as u64 >= link.count(Shelf::Workers)?
+            && workers.len() as u64 >= client.count(StreamKind::Workers)?
         {
             break;
         }

@@ -14,7 +14,7 @@ use super::stop_rule::StopRule;
 use super::target::{Image, Target};
 use super::{cpu, known, opencl, search, variants};
 use crate::registry::Variant;
-use crate::scheduler::{Appetite, Case, Engine, Job, Setup, Span, Verdict, Watch};
+use crate::scheduler::{Case, Engine, Job, Setup, Span, Verdict, Wanted, Watch};
 use crate::store::Candidate;
 use crate::{Error, Result};
 
@@ -198,8 +198,8 @@ impl Job for VanityJob {
         self.bar.load(Ordering::Relaxed).into()
     }
 
-    fn sift(&self, hits: &mut Vec<Candidate>) -> Appetite {
-        search::sift(self, hits)
+    fn select_results(&self, hits: &mut Vec<Candidate>) -> Wanted {
+        search::select_results(self, hits)
     }
 
     fn known_answers(&self) -> Vec<Case> {

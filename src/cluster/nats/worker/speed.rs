@@ -9,10 +9,10 @@ use crate::meter::Meter;
 use crate::scheduler::Job;
 
 /// Candidates a second until a speed is measured. A guess that is too low costs a short first
-/// piece, and one that is far too high a piece that is handed back.
+/// chunk, and one that is far too high a chunk that is handed back.
 const GPU_GUESS: f64 = 1e9;
 const CPU_GUESS: f64 = 1e7;
-/// The audit costs the host about as much for a small piece as for a large one. Pieces below this
+/// The audit costs the host about as much for a small chunk as for a large one. Chunks below this
 /// size would seem ever slower, and so shrink to nothing.
 const LEAST_WORTH_AUDITING: f64 = (1 << 24) as f64;
 /// Answers come in bursts, so a shorter measurement says too little.
@@ -54,7 +54,7 @@ impl Speeds {
     }
 
     /// How many candidates of a job to take at a time.
-    pub fn appetite(&self, job: &dyn Job) -> f64 {
+    pub fn chunk_size(&self, job: &dyn Job) -> f64 {
         let for_rate = |rate: f64| rate * self.take.as_secs_f64();
         let least = LEAST_WORTH_AUDITING.min(for_rate(self.guess));
         for_rate(self.measured(job).unwrap_or(self.guess)).max(least)

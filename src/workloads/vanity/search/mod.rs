@@ -10,4 +10,4 @@ mod run;
 
 pub use record::conclude;
 pub use request::{OutputPolicy, SearchRequest};
-pub use result_set::sift;
+pub use result_set::select_results;

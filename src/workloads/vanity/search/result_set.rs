@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::scheduler::Appetite;
+use crate::scheduler::Wanted;
 use crate::session::Stop;
 use crate::store::Candidate;
 use crate::workloads::vanity::ethereum::Address;
@@ -24,8 +24,8 @@ pub struct ResultSet {
     pub found: u64,
     /// Their best score.
     pub best: Option<u32>,
-    /// Results whose hits may come again, because their part of the span is searched again.
-    earlier: HashSet<Address>,
+    /// The results so far. Their hits come again after a resume, or after a kernel is barred.
+    addresses: HashSet<Address>,
 }
 
 impl ResultSet {
@@ -33,12 +33,12 @@ impl ResultSet {
         if rule.only_better {
             rule.stop_score = rule.stop_score.or(goal.greatest_score());
         }
-        Self { rule, found: 0, best: None, earlier: HashSet::new() }
+        Self { rule, found: 0, best: None, addresses: HashSet::new() }
     }
 
     /// Counts a result that is on the disk already.
     pub fn add_earlier(&mut self, address: Address, score: Option<u32>) {
-        if self.earlier.insert(address) {
+        if self.addresses.insert(address) {
             self.count(score);
         }
     }
@@ -73,7 +73,7 @@ impl ResultSet {
     fn add(&mut self, finding: &Finding) -> bool {
         let is_kept = !self.is_complete()
             && finding.score.is_none_or(|score| score >= self.bar())
-            && !self.earlier.contains(&finding.address);
+            && self.addresses.insert(finding.address);
         if is_kept {
             self.count(finding.score);
         }
@@ -127,10 +127,10 @@ fn confirm(job: &VanityJob, hits: &[Candidate]) -> Vec<Finding> {
 }
 
 /// Keeps the hits that would become results, and raises the job's bar above them.
-pub fn sift(job: &VanityJob, hits: &mut Vec<Candidate>) -> Appetite {
+pub fn select_results(job: &VanityJob, hits: &mut Vec<Candidate>) -> Wanted {
     let Inputs { keep: rule, goal, .. } = &job.inputs;
     if *rule == StopRule::default() {
-        return Appetite::Every;
+        return Wanted::All;
     }
     let mut results = ResultSet::new(*rule, goal);
     match rule.count {
@@ -145,5 +145,5 @@ pub fn sift(job: &VanityJob, hits: &mut Vec<Candidate>) -> Appetite {
         }
     }
     job.raise_bar(results.bar());
-    if results.is_complete() { Appetite::Sated } else { Appetite::More }
+    if results.is_complete() { Wanted::Nothing } else { Wanted::More }
 }

@@ -1,0 +1,42 @@
+//! The kernels that workers have barred.
+
+use super::client::Client;
+use super::messages::{Timestamp, Topic, decode};
+use crate::Result;
+use crate::scheduler::Fault;
+
+/// The faults read so far, each with the time at which the server got it. It only ever grows.
+#[derive(Default)]
+pub struct FaultList {
+    faults: Vec<(Fault, Timestamp)>,
+    /// The client's epoch, and the number of the last message that was read in it.
+    read_up_to: (u64, u64),
+}
+
+impl FaultList {
+    /// Reads the new ones.
+    pub fn refresh(&mut self, client: &Client) -> Result<()> {
+        let epoch = client.epoch()?;
+        if self.read_up_to.0 != epoch {
+            self.read_up_to = (epoch, 0);
+        }
+        while let Some(message) = client.next(&Topic::faults(), self.read_up_to.1)? {
+            self.read_up_to.1 = message.sequence;
+            match decode(&message.payload).map(|fault| (fault, Timestamp::of(message.time))) {
+                Ok(entry) if self.faults.contains(&entry) => {}
+                Ok(entry) => self.faults.push(entry),
+                Err(why) => log::warn!("refused the report of a barred kernel: {why}"),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn all(&self) -> Vec<Fault> {
+        self.faults.iter().map(|(fault, _)| fault.clone()).collect()
+    }
+
+    /// Those of one workload.
+    pub fn of(&self, workload: &str) -> impl Iterator<Item = &(Fault, Timestamp)> {
+        self.faults.iter().filter(move |(fault, _)| fault.workload == workload)
+    }
+}
