@@ -61,6 +61,12 @@ pub trait Job: Any + Send + Sync {
         1.0
     }
 
+    /// That share as it is around a unit, which sizes batches and windows. A job whose units differ
+    /// widely in it gives its mean.
+    fn typical_audited_share(&self, unit: u64) -> f64 {
+        self.audited_share(&Span { unit, first: 0, count: self.unit_size(unit) })
+    }
+
     /// The least score that a hit must have now, for a job that keeps only ever better hits.
     fn bar(&self) -> u64 {
         0

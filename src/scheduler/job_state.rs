@@ -116,10 +116,7 @@ impl JobState {
     /// The next batch of at most `wanted` candidates, if any are unsent.
     pub fn next_batch(&mut self, executor: &Executor, wanted: u64) -> Option<(Batch, Purpose)> {
         let sizer = &executor.sizer;
-        // The whole unit's share, as what is left of a unit may be far from typical.
-        let unit = self.unsent.values().next()?.unit;
-        let audited_share =
-            self.job.audited_share(&Span { unit, first: 0, count: self.job.unit_size(unit) });
+        let audited_share = self.job.typical_audited_share(self.unsent.values().next()?.unit);
         let work =
             if self.near_misses_to_prove > 0.0 { self.unsent_size() as f64 } else { self.size };
         let is_exact = work * audited_share < 2.0 * audit::WINDOW;
