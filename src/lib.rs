@@ -11,7 +11,6 @@ pub mod scheduler;
 pub mod session;
 pub mod store;
 mod sync;
-pub mod tools;
 pub mod workloads;
 
 pub use error::{Context, Error, ErrorKind, Result};

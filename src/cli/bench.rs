@@ -1,26 +1,33 @@
 //! `quern bench`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::table::Table;
+use super::kernel_table::{KernelTable, percent, sizes};
+use super::measure::{Speed, measure};
+use super::selection::{KernelOnDevice, KernelSelection, compile_all};
 use super::terminal::three_digits;
-use super::tools::{self, COLUMNS};
 use super::{General, Workloads};
 use crate::config::parse_duration;
 use crate::registry::Registry;
+use crate::scheduler::Job;
 use crate::session::Session;
-use crate::store::files;
-use crate::tools::Speed;
-use crate::tools::bench::{self, SavedRun, Timing};
+use crate::store::{Versioned, files};
 use crate::{Context, Error, Result};
+
+/// The format of each line that `--save` writes and `--json` prints.
+const FORMAT: Versioned = Versioned::Version(1);
+
+const SAMPLES: u32 = 5;
+const LARGEST_FILE: u64 = 1 << 20;
 
 pub(super) const COMMAND: General = General {
     command: |workloads| {
-        Arguments::augment_args(Command::new("bench").arg(tools::workload_argument(workloads)))
+        Arguments::augment_args(Command::new("bench").arg(KernelSelection::argument(workloads)))
             .about("Measure the speed of every kernel on each device")
             .after_help("Examples:\n  quern bench --save before.json\n  quern bench --compare before.json\n  quern bench factor 138993419 75\n  quern bench vanity create2")
     },
@@ -48,8 +55,8 @@ struct Arguments {
 fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
     let Arguments { job, time, save, compare } =
         Arguments::from_arg_matches(matches).refuse("bench")?;
-    let lineup = tools::lineup(matches, session, workloads)?;
-    let jobs = lineup.workloads.iter().map(|workload| match job.is_empty() {
+    let selection = KernelSelection::new(matches, &session.settings, workloads)?;
+    let jobs = selection.workloads.iter().map(|workload| match job.is_empty() {
         true => Ok(workload.bench_jobs()),
         false => workload.bench_jobs_named(&job),
     });
@@ -60,7 +67,7 @@ fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<
         Registry { variants: job.variants(), settings: &session.settings }
             .check_settings(job.level())?;
     }
-    let earlier = compare.as_deref().map(SavedRun::read).transpose()?;
+    let earlier = compare.as_deref().map(read_saved).transpose()?;
     if let Some(path) =
         save.as_ref().filter(|path| path.is_dir() || !path.with_file_name(".").is_dir())
     {
@@ -70,51 +77,85 @@ fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<
         )));
     }
     let change: &[_] = if earlier.is_some() { &["change"] } else { &[] };
-    let mut table = Table::new(&[COLUMNS, &["speed", "spread"], change, &["job"]].concat());
-    let (mut ran, mut failures) = (0, Vec::new());
+    let mut table = KernelTable::new(&[&["speed", "spread"], change, &["job"]].concat());
     for device in session.devices()? {
         log::info!("measuring {device}");
-        for (&workload, jobs) in lineup.workloads.iter().zip(&jobs) {
-            for timing in bench::run(&lineup.entrants(device, workload), jobs, time, &session.stop)
-            {
-                ran += 1;
-                match &timing.speed {
-                    Ok(speed) => add_row(&mut table, &timing, *speed, earlier.as_ref()),
-                    Err(error) => failures.push(tools::blame(&timing.entrant, error)),
+        for (&workload, jobs) in selection.workloads.iter().zip(&jobs) {
+            let kernels = selection.kernels(device, workload);
+            let pairs = jobs.iter().flat_map(|job| kernels.iter().map(move |it| (it, job)));
+            let pairs = pairs.filter(|(kernel, job)| kernel.can_run(&***job));
+            compile_all(pairs.clone(), &session.stop);
+            for (kernel, job) in pairs.take_while(|_| !session.stop.is_requested()) {
+                log::info!("timing {} on {}", kernel.name(), job.title());
+                let speed = measure(kernel, job, SAMPLES, time / SAMPLES, &session.stop);
+                table.count(kernel, speed.as_ref().err());
+                if let Ok(speed) = speed {
+                    add_row(&mut table, kernel, &**job, speed, earlier.as_deref());
                 }
             }
         }
     }
-    table.print(session)?;
+    table.rows.print(session)?;
     session.stop.check()?;
-    tools::conclude(ran, &failures)?;
-    save.map_or(Ok(()), |path| files::replace(&path, table.json_lines().as_bytes()))
+    table.conclude()?;
+    save.map_or(Ok(()), |path| files::replace(&path, table.rows.json_lines().as_bytes()))
 }
 
 fn add_row(
-    table: &mut Table,
-    Timing { entrant, job, .. }: &Timing,
+    table: &mut KernelTable,
+    kernel: &KernelOnDevice,
+    job: &dyn Job,
     Speed { rate, spread }: Speed,
-    earlier: Option<&SavedRun>,
+    earlier: Option<&[SavedRow]>,
 ) {
     let (speed, unit) = job.speed(rate);
     let mut cells =
         vec![format!("{} {unit}", three_digits(speed)), format!("±{:.1}%", 100.0 * spread)];
     let mut fields = json!({
-        "version": bench::VERSION,
-        "driver": entrant.device.info.driver,
+        "driver": kernel.device.info.driver,
         "job": job.title(),
         "speed": speed,
         "unit": unit,
         "candidates_per_second": rate,
         "spread": spread,
-        "sizes": tools::sizes(&entrant.choice.tuning),
+        "sizes": sizes(&kernel.choice.tuning),
     });
     if let Some(earlier) = earlier {
-        let change = earlier.rate(entrant, &**job).map(|before| rate / before - 1.0);
-        cells.push(change.map_or("new".into(), tools::percent));
+        // A row of the same model of device is preferred. Any other compares two cards.
+        let title = job.title();
+        let alike = earlier.iter().filter(|row| row.kernel == kernel.name() && row.job == title);
+        let nearest = alike.min_by_key(|row| row.device_name != kernel.device.info.name);
+        let change = nearest.map(|row| rate / row.candidates_per_second - 1.0);
+        cells.push(change.map_or("new".into(), percent));
         fields["change"] = json!(change);
     }
     cells.push(job.title());
-    tools::add_row(table, entrant, cells, fields);
+    table.add(kernel, cells, json!(FORMAT.wrap(fields)));
+}
+
+/// What `--compare` needs of a saved line.
+#[derive(Deserialize)]
+struct SavedRow {
+    device_name: String,
+    kernel: String,
+    job: String,
+    candidates_per_second: f64,
+}
+
+/// Reads what `--save` wrote, or `--json` printed.
+fn read_saved(path: &Path) -> Result<Vec<SavedRow>> {
+    let refusal = format!("{} is not a run that `quern bench --save` wrote", path.display());
+    let read_row = |value: serde_json::Result<Value>| {
+        let line = value.refuse(&refusal)?.to_string();
+        let row: SavedRow = FORMAT.decode(line.as_bytes()).refuse(&refusal)?;
+        match row.candidates_per_second > 0.0 {
+            true => Ok(row),
+            false => Err(Error::bad_input("a speed is not above zero").within(&refusal)),
+        }
+    };
+    let text = files::read_text(path, LARGEST_FILE)?;
+    if text.trim().is_empty() {
+        return Err(Error::bad_input("it is empty").within(&refusal));
+    }
+    serde_json::Deserializer::from_str(&text).into_iter().map(read_row).collect()
 }

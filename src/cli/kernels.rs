@@ -5,26 +5,27 @@ use std::ops::RangeInclusive;
 use clap::{ArgMatches, Command};
 use serde_json::{Value, json};
 
-use super::{General, Workloads, table, tools};
+use super::kernel_table::{label, sizes};
+use super::selection::{KernelOnDevice, KernelSelection};
+use super::{General, Workloads, table};
 use crate::Result;
 use crate::device::{Inventory, measure_fp64};
 use crate::registry::{Needs, Tunable, Variant};
 use crate::session::Session;
-use crate::tools::Entrant;
 use crate::workloads::Workload;
 
 pub(super) const COMMAND: General = General {
     command: |workloads| {
         Command::new("kernels")
             .about("List the kernels and their tunables, and say which each device would choose")
-            .arg(tools::workload_argument(workloads))
+            .arg(KernelSelection::argument(workloads))
             .after_help("Examples:\n  quern kernels\n  quern kernels factor --family nvidia-gaming")
     },
     run,
 };
 
 fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
-    let lineup = tools::lineup(matches, session, workloads)?;
+    let selection = KernelSelection::new(matches, &session.settings, workloads)?;
     let devices = match session.settings.device {
         Some(_) => session.devices()?.to_vec(),
         None => {
@@ -34,12 +35,12 @@ fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<
         }
     };
     let mut sections = Vec::new();
-    for &workload in &lineup.workloads {
-        let entrants: Vec<_> =
-            devices.iter().map(|device| lineup.entrants(device, workload)).collect();
+    for &workload in &selection.workloads {
+        let kernels: Vec<_> =
+            devices.iter().map(|device| selection.kernels(device, workload)).collect();
         if session.settings.json {
             for variant in workload.variants() {
-                session.console.result("", &object(workload, variant, &entrants.concat()))?;
+                session.console.result("", &object(workload, variant, &kernels.concat()))?;
             }
             continue;
         }
@@ -48,11 +49,11 @@ fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<
             format!("{} tunables, for --set NAME=VALUE", workload.name()),
             tunable_rows(workload),
         ));
-        for (device, entrants) in
-            devices.iter().zip(&entrants).filter(|(_, entrants)| !entrants.is_empty())
+        for (device, kernels) in
+            devices.iter().zip(&kernels).filter(|(_, kernels)| !kernels.is_empty())
         {
             let title = format!("{} on {device}, family {}", workload.name(), device.info.family);
-            sections.push(section(title, entrants.iter().flat_map(standing_rows).collect()));
+            sections.push(section(title, kernels.iter().flat_map(choice_rows).collect()));
         }
     }
     session.console.raw_output(&sections.join("\n"))
@@ -102,37 +103,37 @@ fn tunable_rows(workload: &dyn Workload) -> Vec<Vec<String>> {
     rows
 }
 
-/// The levels at which the device would choose the entrant, and the reason for its place.
-fn standing(entrant: &Entrant) -> (Vec<RangeInclusive<u32>>, String) {
-    let (variant, device) = (entrant.choice.variant, &entrant.device.info);
-    (entrant.registry().levels_won(variant, device), entrant.registry().reason(variant, device))
+/// The levels at which the device would choose the kernel, and why it is or is not chosen.
+fn levels_and_reason(kernel: &KernelOnDevice) -> (Vec<RangeInclusive<u32>>, String) {
+    let (variant, device) = (kernel.choice.variant, &kernel.device.info);
+    (kernel.registry().levels_won(variant, device), kernel.registry().reason(variant, device))
 }
 
-fn standing_rows(entrant: &Entrant) -> Vec<Vec<String>> {
-    let (won, reason) = standing(entrant);
-    let name = entrant.choice.variant.name.to_owned();
+fn choice_rows(kernel: &KernelOnDevice) -> Vec<Vec<String>> {
+    let (won, reason) = levels_and_reason(kernel);
+    let name = kernel.name().to_owned();
     if won.is_empty() {
         return vec![vec![name, format!("not chosen: {reason}")]];
     }
     let won: Vec<_> = won.iter().map(levels).collect();
     vec![
         vec![name, format!("chosen for {}: {reason}", won.join(" and "))],
-        vec![String::new(), entrant.choice.tuning.to_string()],
+        vec![String::new(), kernel.choice.tuning.to_string()],
     ]
 }
 
-fn object(workload: &dyn Workload, variant: &Variant, entrants: &[Entrant]) -> Value {
+fn object(workload: &dyn Workload, variant: &Variant, kernels: &[KernelOnDevice]) -> Value {
     let ends = |levels: &RangeInclusive<u32>| json!([levels.start(), levels.end()]);
     let tunable =
         |it: &Tunable| json!({ "name": it.name, "values": it.values, "summary": it.summary });
-    let on_device = |entrant: &Entrant| {
-        let (won, reason) = standing(entrant);
+    let on_device = |kernel: &KernelOnDevice| {
+        let (won, reason) = levels_and_reason(kernel);
         json!({
-            "device": tools::label(entrant.device),
-            "device_name": entrant.device.info.name,
+            "device": label(kernel.device),
+            "device_name": kernel.device.info.name,
             "chosen_for": won.iter().map(ends).collect::<Value>(),
             "reason": reason,
-            "sizes": tools::sizes(&entrant.choice.tuning),
+            "sizes": sizes(&kernel.choice.tuning),
         })
     };
     let Needs { fp64, local_memory, group } = variant.needs;
@@ -143,6 +144,6 @@ fn object(workload: &dyn Workload, variant: &Variant, entrants: &[Entrant]) -> V
         "levels": ends(&variant.levels),
         "needs": { "opencl": !variant.is_host(), "fp64": fp64, "local_memory": local_memory, "group": group },
         "tunables": variant.all_tunables().map(tunable).collect::<Value>(),
-        "devices": entrants.iter().filter(|entrant| entrant.choice.variant.name == variant.name).map(on_device).collect::<Value>(),
+        "devices": kernels.iter().filter(|kernel| kernel.name() == variant.name).map(on_device).collect::<Value>(),
     })
 }

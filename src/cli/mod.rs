@@ -5,22 +5,27 @@ mod bench;
 mod cluster;
 mod devices;
 mod dialects;
+mod kernel_table;
 mod kernels;
 mod manual;
+mod measure;
 mod merge;
 mod redact;
 mod run;
+mod selection;
 mod selftest;
 mod signals;
 mod table;
 mod terminal;
-mod tools;
 mod tune;
 
 use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
+// For the tests, which run these on a simulated device.
+#[doc(hidden)]
+pub use {measure::measure, selection::KernelOnDevice, tune::Tuner};
 
 use crate::config::Settings;
 use crate::session::Session;

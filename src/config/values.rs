@@ -43,31 +43,24 @@ impl FromStr for DeviceChoice {
     }
 }
 
-/// A group of devices that favour the same kernels.
+/// A design of GPU, from which a device's capabilities follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Family {
     /// NVIDIA cards with fast fp64.
     NvidiaDatacentre,
     /// All other NVIDIA cards.
     NvidiaGaming,
-    /// AMD's Graphics Core Next.
+    /// AMD's gaming cards before RDNA.
     AmdGcn,
     /// AMD's Instinct cards, with fast fp64.
     AmdCdna,
     /// AMD's gaming cards since 2019.
     AmdRdna,
-    /// AMD's cards before GCN.
-    AmdVliw,
-    /// A GPU that shares the host's memory.
-    Integrated,
     /// Intel's separate cards.
     Intel,
-    /// Apple's GPUs.
-    Apple,
-    /// A processor, built in or through OpenCL.
-    Cpu,
-    /// Anything else.
-    Unknown,
+    /// Any other GPU, and a processor.
+    #[value(aliases = ["amd-vliw", "integrated", "apple", "cpu", "unknown"])]
+    Generic,
 }
 
 impl Display for Family {

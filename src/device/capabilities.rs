@@ -84,7 +84,7 @@ impl Capabilities {
 
 impl ComputeUnit {
     /// The least that any GPU of the last decade has.
-    const MODEST: Self = Self {
+    const SMALLEST: Self = Self {
         local_memory: None,
         busy_items: 768,
         registers: 16 << 10,
@@ -97,7 +97,7 @@ impl ComputeUnit {
             local_memory: Some(local_kib << 10),
             busy_items,
             registers: kilo_registers << 10,
-            ..Self::MODEST
+            ..Self::SMALLEST
         };
         match family {
             Family::NvidiaDatacentre | Family::NvidiaGaming => {
@@ -110,21 +110,17 @@ impl ComputeUnit {
                     50.. => 64,
                     _ => 48,
                 };
-                // The A100, and all from Ada on, have at least this much of the second level.
+                // The A100, and all from Ada on, have at least this much L2 cache for each unit.
                 let shared_cache = if level == 80 || level >= 89 { 256 << 10 } else { 0 };
                 Self { instruction_cache: 128 << 10, shared_cache, ..unit(local_kib, 768, 64) }
             }
             // Three waves of 64 on each of four SIMDs.
             Family::AmdGcn | Family::AmdCdna => unit(64, 768, 64),
-            // The driver counts pairs of units: twelve waves of 32 on each of four SIMDs.
+            // A unit is a work-group processor, as the driver counts: twelve waves of 32 on each of four SIMDs.
             Family::AmdRdna => unit(128, 1536, 128),
-            // An Xe core, three quarters full of threads of 16.
+            // An Xe core, with three quarters of its threads of 16 lanes in use.
             Family::Intel => unit(128, 1536, 128),
-            Family::AmdVliw
-            | Family::Integrated
-            | Family::Apple
-            | Family::Cpu
-            | Family::Unknown => Self::MODEST,
+            Family::Generic => Self::SMALLEST,
         }
     }
 }

@@ -87,8 +87,8 @@ pub fn select(settings: &Settings) -> Result<Vec<Arc<Device>>> {
     Ok(devices)
 }
 
-/// Replaces the family's word on fp64 by a measurement, for each newly found device where that is
-/// in doubt. `--family` is taken at its word, and so is a device that cannot be measured now.
+/// Measures the speed of fp64 on each newly found device whose family leaves it in doubt. With
+/// `--family`, or if the device cannot be measured now, the family decides.
 pub fn measure_fp64(devices: &mut [Arc<Device>], settings: &Settings) {
     let is_wanted = settings.family.is_none() && !settings.no_fp64;
     for device in devices.iter_mut().filter_map(Arc::get_mut) {

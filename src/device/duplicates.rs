@@ -15,16 +15,16 @@ pub fn without_duplicates<T>(devices: Vec<(T, DeviceInfo)>) -> Vec<(T, DeviceInf
     let (mut kept, mut matched) = (Vec::new(), Vec::new());
     for at in order {
         let (device, platform) = (info(at), info(at).platform_number);
-        let is_twin = |&&other: &&usize| {
+        let is_duplicate = |&&other: &&usize| {
             info(other).platform_number != platform
                 && !matched.contains(&(other, platform))
                 && is_same_card(info(other), device)
         };
-        match kept.iter().find(is_twin) {
+        match kept.iter().find(is_duplicate) {
             None => kept.push(at),
-            Some(&twin) => {
-                matched.push((twin, platform));
-                let (name, better) = (&device.name, &info(twin).platform);
+            Some(&original) => {
+                matched.push((original, platform));
+                let (name, better) = (&device.name, &info(original).platform);
                 log::debug!(
                     "passing over {name} on {}, as {better} offers it too",
                     device.platform

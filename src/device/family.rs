@@ -6,49 +6,25 @@ use crate::config::Family;
 /// Compute capabilities with fp64 at half the fp32 rate: P100, V100, A100, H100 and B200.
 const NVIDIA_FAST_FP64: [u32; 5] = [60, 70, 80, 90, 100];
 
-/// Chips of AMD's VLIW designs, by the code names of AMD's driver and of Mesa.
-const AMD_VLIW: &str = "antilles aruba barts beavercreek caicos cayman cedar cypress devastator hemlock \
-                        juniper loveland ontario palm redwood rv7 scrapper sumo turks winterpark wrestler zacate";
-
 /// The Instinct cards from the MI100 on.
 const AMD_CDNA: &str =
     "gfx908 gfx90a gfx94 gfx95 arcturus aldebaran mi100 mi210 mi250 mi30 mi32 mi35";
 
-/// The kind of an OpenCL device. An emulated accelerator, such as Windows' software renderer, runs
-/// on the processor, so it must not get the work that GPUs get by default.
-pub(super) fn kind_of(is_processor: bool, name: &str) -> DeviceKind {
-    match is_processor || name.contains("Emulation") || name.contains("Basic Render Driver") {
-        true => DeviceKind::OpenClCpu,
-        false => DeviceKind::Gpu,
-    }
-}
-
 pub(super) fn classify(info: &DeviceInfo) -> Family {
     let vendor = info.vendor.to_lowercase();
-    let name = info.name.to_lowercase();
-    let is_amd = vendor.contains("advanced micro devices") || vendor.starts_with("amd");
     if info.kind != DeviceKind::Gpu {
-        Family::Cpu
+        Family::Generic
     } else if vendor.contains("nvidia") {
         match info.compute_capability {
             Some(level) if NVIDIA_FAST_FP64.contains(&level) => Family::NvidiaDatacentre,
             _ => Family::NvidiaGaming,
         }
-    } else if vendor.contains("apple") {
-        Family::Apple
-    } else if is_amd {
-        match amd_design(&name) {
-            // The MI300A shares the host's memory, and is no small GPU.
-            Family::AmdCdna => Family::AmdCdna,
-            _ if info.unified_memory => Family::Integrated,
-            design => design,
-        }
-    } else if info.unified_memory {
-        Family::Integrated
-    } else if vendor.contains("intel") {
+    } else if vendor.contains("advanced micro devices") || vendor.starts_with("amd") {
+        amd_design(&info.name.to_lowercase())
+    } else if vendor.contains("intel") && !info.unified_memory {
         Family::Intel
     } else {
-        Family::Unknown
+        Family::Generic
     }
 }
 
@@ -65,8 +41,6 @@ fn amd_design(name: &str) -> Family {
         Family::AmdCdna
     } else if has_any("gfx1 navi") || is_late_model {
         Family::AmdRdna
-    } else if has_any(AMD_VLIW) || model("radeon hd ").is_some_and(|model| model < 7000) {
-        Family::AmdVliw
     } else {
         Family::AmdGcn
     }
@@ -111,22 +85,19 @@ mod tests {
         amd-gcn | AMD | AMD Radeon Pro 560X Compute Engine |
         amd-gcn | AMD | AMD Radeon Pro WX 9100 Compute Engine |
         amd-gcn | AMD | AMD Radeon HD - FirePro D700 Compute Engine |
-        amd-vliw | Advanced Micro Devices, Inc. | Cayman |
-        amd-vliw | Advanced Micro Devices, Inc. | Juniper |
-        amd-vliw | AMD | AMD TURKS (DRM 2.50.0 / 4.15.0-33-generic, LLVM 7.0.0) |
-        amd-vliw | AMD | ATI Radeon HD 6750M |
-        integrated | Advanced Micro Devices, Inc. | gfx90c:xnack- | unified
-        integrated | Advanced Micro Devices, Inc. | gfx1035 | unified
-        integrated | Intel(R) Corporation | Intel(R) Iris(R) Xe Graphics | unified
-        integrated | Intel Inc. | Intel(R) UHD Graphics 630 | unified
-        integrated | ARM | Mali-G610 r0p0 | unified
+        amd-gcn | Advanced Micro Devices, Inc. | Cayman |
+        amd-gcn | Advanced Micro Devices, Inc. | gfx90c:xnack- | unified
+        amd-rdna | Advanced Micro Devices, Inc. | gfx1035 | unified
+        generic | Intel(R) Corporation | Intel(R) Iris(R) Xe Graphics | unified
+        generic | Intel Inc. | Intel(R) UHD Graphics 630 | unified
+        generic | ARM | Mali-G610 r0p0 | unified
         intel | Intel(R) Corporation | Intel(R) Arc(TM) A770 Graphics |
-        apple | Apple | Apple M3 Pro | unified
-        cpu | Intel(R) Corporation | AMD EPYC 7763 64-Core Processor | processor unified
-        cpu | AuthenticAMD | pthread-haswell-AMD EPYC | processor unified
-        cpu | Intel(R) Corporation | Intel(R) FPGA Emulation Device | unified
-        cpu | Microsoft | Microsoft Basic Render Driver | unified
-        unknown | Oclgrind | Oclgrind Simulator |";
+        generic | Apple | Apple M3 Pro | unified
+        generic | Intel(R) Corporation | AMD EPYC 7763 64-Core Processor | processor unified
+        generic | AuthenticAMD | pthread-haswell-AMD EPYC | processor unified
+        generic | Intel(R) Corporation | Intel(R) FPGA Emulation Device | unified
+        generic | Microsoft | Microsoft Basic Render Driver | unified
+        generic | Oclgrind | Oclgrind Simulator |";
 
     #[test]
     fn real_devices_get_their_family_and_only_two_families_have_fast_fp64() {
@@ -138,7 +109,7 @@ mod tests {
                 panic!("{line}");
             };
             let mut info = DeviceInfo {
-                kind: kind_of(features.contains("processor"), name),
+                kind: DeviceKind::of_opencl(features.contains("processor"), name),
                 vendor: vendor.into(),
                 name: name.into(),
                 compute_capability: features.parse().ok(),
@@ -148,6 +119,8 @@ mod tests {
             };
             info.set_family(classify(&info), false);
             assert_eq!(info.family.to_string(), family, "{name}");
+            let is_emulated = name.contains("FPGA") || vendor == "Microsoft";
+            assert!(!is_emulated || info.kind == DeviceKind::OpenClCpu, "{name}");
             assert_eq!(
                 info.has_fast_fp64(),
                 ["nvidia-datacentre", "amd-cdna"].contains(&family),

@@ -10,7 +10,7 @@ use super::info::{DeviceInfo, DeviceKind};
 use super::opencl::{Buffer, Context, Program, Queue};
 use super::source::Source;
 use crate::config::{Family, Settings, WaitMode};
-use crate::store::files;
+use crate::store::{Versioned, files};
 use crate::{Context as _, Error, Result, kernel_file};
 
 /// The fp64 kernels are 1.4 times as fast as the others where the two rates are equal, so they
@@ -20,7 +20,7 @@ const LEAST_FAST_RATIO: f64 = 0.6;
 /// The newest NVIDIA design of which it is known whether its fp64 is slow.
 const NEWEST_KNOWN_NVIDIA: u32 = 121;
 
-/// A launch grows to this length, beside which the driver's delays are small.
+/// The timed launch is lengthened until it takes this long, so that the driver's delays are small.
 const LAUNCH: Duration = Duration::from_millis(2);
 
 /// Other programs can only slow a launch down, so the best of this many counts.
@@ -29,6 +29,8 @@ const TRIALS: usize = 5;
 /// A device that takes longer has hung.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+const FORMAT: Versioned = Versioned::Version(1);
+
 /// What is kept in the cache folder. A file that cannot be read is measured again.
 #[derive(Serialize, Deserialize)]
 struct Measurement {
@@ -36,13 +38,11 @@ struct Measurement {
     fp64_to_integer: f64,
 }
 
-/// Whether the family's word on fp64 could be wrong for this device.
+/// Whether the device's family does not tell for certain if its fp64 is fast.
 pub fn is_in_doubt(info: &DeviceInfo) -> bool {
     let is_known_slow = match info.family {
         Family::NvidiaGaming => info.compute_capability <= Some(NEWEST_KNOWN_NVIDIA),
-        Family::AmdRdna | Family::AmdVliw | Family::Integrated | Family::Apple | Family::Cpu => {
-            true
-        }
+        Family::AmdRdna => true,
         _ => false,
     };
     info.kind == DeviceKind::Gpu && info.has_fp64() && !is_known_slow
@@ -73,13 +73,12 @@ pub fn is_fast(
 
 fn load(path: &Path) -> Option<f64> {
     let bytes = files::read_bytes(path, 1 << 10).ok()??;
-    serde_json::from_slice(&bytes).ok().map(|saved: Measurement| saved.fp64_to_integer)
+    FORMAT.decode(&bytes).ok().map(|saved: Measurement| saved.fp64_to_integer)
 }
 
 fn save(path: &Path, fp64_to_integer: f64) -> Result<()> {
     path.parent().map_or(Ok(()), files::create_folder).context(path.display())?;
-    let text = serde_json::to_vec(&Measurement { fp64_to_integer }).context(path.display())?;
-    files::replace(path, &text)
+    files::replace(path, FORMAT.encode(&Measurement { fp64_to_integer }).as_bytes())
 }
 
 fn measure(context: &Context, source: &Source) -> Result<f64> {

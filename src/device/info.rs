@@ -3,10 +3,10 @@
 use super::capabilities::Capabilities;
 use crate::config::Family;
 
-/// Local memory that a driver may keep beside each group's, or lose by rounding it up.
+/// Local memory that a driver may reserve for each group, or waste by rounding up its size.
 const LOCAL_MEMORY_OVERHEAD: u64 = 1 << 10;
 
-/// What stands behind a device.
+/// The kind of hardware, and how quern reaches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceKind {
     /// A GPU or other accelerator, through OpenCL.
@@ -17,10 +17,21 @@ pub enum DeviceKind {
     Host,
 }
 
+impl DeviceKind {
+    /// The kind of an OpenCL device. An emulated accelerator, such as Windows' software renderer,
+    /// runs on the processor, so it must not get the work that GPUs get by default.
+    pub(super) fn of_opencl(is_processor: bool, name: &str) -> Self {
+        match is_processor || name.contains("Emulation") || name.contains("Basic Render Driver") {
+            true => Self::OpenClCpu,
+            false => Self::Gpu,
+        }
+    }
+}
+
 /// A device's identity, features and limits. Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
-    /// What stands behind it.
+    /// Whether it is a GPU or a processor.
     pub kind: DeviceKind,
     /// Its design, from which its capabilities follow.
     pub family: Family,
@@ -36,7 +47,7 @@ pub struct DeviceInfo {
     pub platform_number: usize,
     /// The driver's version.
     pub driver: String,
-    /// Tells it from other devices of this machine, in every process.
+    /// A name that no other device of this machine has, and that is the same in every process.
     pub identity: String,
     /// Its bus and device number, if the driver gives them.
     pub pci_address: Option<(u32, u32)>,
@@ -66,8 +77,8 @@ impl DeviceInfo {
     pub fn host() -> Self {
         Self {
             kind: DeviceKind::Host,
-            family: Family::Cpu,
-            capabilities: Capabilities::of(Family::Cpu, None, false),
+            family: Family::Generic,
+            capabilities: Capabilities::of(Family::Generic, None, false),
             name: "built-in CPU device".into(),
             vendor: std::env::consts::ARCH.into(),
             platform: "quern".into(),

@@ -1,9 +1,11 @@
-//! Picks variants for a device: the rows that fit, then saved measurements, then their rank.
+//! Picks variants for a device: those that fit, then saved measurements, then their rank.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::{Measured, Tuning, TuningFile, Variant};
+use super::saved::{Measured, TuningFile};
+use super::tuning::Tuning;
+use super::variant::Variant;
 use crate::config::{Settings, TunableValue};
 use crate::device::DeviceInfo;
 use crate::{Error, Result};
@@ -11,7 +13,7 @@ use crate::{Error, Result};
 /// A variant with its sizes.
 #[derive(Clone, Debug)]
 pub struct Choice {
-    /// The row.
+    /// The variant.
     pub variant: &'static Variant,
     /// Its tunables' values.
     pub tuning: Tuning,
@@ -27,10 +29,10 @@ impl Choice {
     }
 }
 
-/// One workload's rows, seen through the user's settings.
+/// One workload's variants, under the user's settings.
 #[derive(Clone, Copy)]
 pub struct Registry<'a> {
-    /// The rows.
+    /// The variants.
     pub variants: &'static [Variant],
     /// The settings that narrow and tune them.
     pub settings: &'a Settings,
@@ -110,8 +112,8 @@ impl Registry<'_> {
             None if variant.needs.fp64 && !device.has_fast_fp64() => self
                 .measured(variant, device)
                 .map(|_| u32::MAX)
-                .ok_or_else(|| "fp64 is slow on this family".into()),
-            None => (variant.rank)(device).ok_or_else(|| "it does not suit this family".into()),
+                .ok_or_else(|| "fp64 is slow on this device".into()),
+            None => (variant.rank)(device).ok_or_else(|| "it does not suit this device".into()),
         }
     }
 
@@ -145,8 +147,9 @@ impl Registry<'_> {
         self.with_user_sizes(Choice { variant, tuning })
     }
 
-    /// Every variant that may do a level on a device, the best first. Measured variants trade
-    /// places among themselves, so tuning only one never puts it ahead of a better one.
+    /// Every variant that may do a level on a device, the best first. They are sorted by rank,
+    /// and then the tuned ones by speed within the places that they hold. So tuning only one never
+    /// puts it ahead of a better one.
     pub fn choices(&self, device: &DeviceInfo, level: u32) -> Vec<Choice> {
         let rank = |variant| Some((self.rank(variant, device, level).ok()?, variant));
         let mut ranked: Vec<_> = self.variants.iter().filter_map(rank).collect();
@@ -184,7 +187,7 @@ impl Registry<'_> {
         won.into_iter().map(|levels| levels.start as u32..=(levels.end - 1) as u32).collect()
     }
 
-    /// What gives a variant its place on a device.
+    /// Why a variant is or is not chosen on a device.
     pub fn reason(&self, variant: &Variant, device: &DeviceInfo) -> String {
         let is_chosen = !self.levels_won(variant, device).is_empty();
         let saved = self.saved(variant, device);
@@ -193,8 +196,8 @@ impl Registry<'_> {
             _ if self.settings.kernel.is_some() => "--kernel asks for it".into(),
             (_, Ok(Some(_))) if is_chosen => "`quern tune` measured none faster".into(),
             (_, Ok(Some(_))) => "it is tuned, but another comes first".into(),
-            _ if is_chosen => "it ranks first on this family".into(),
-            _ => "another ranks higher on this family".into(),
+            _ if is_chosen => "it ranks first on this device".into(),
+            _ => "another ranks higher on this device".into(),
         };
         match saved {
             Err(why) => format!("{reason} ({why}; run `quern tune` again)"),

@@ -7,13 +7,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Tuning, Variant};
+use super::tuning::Tuning;
+use super::variant::Variant;
 use crate::config::Settings;
 use crate::device::DeviceInfo;
-use crate::store::files;
+use crate::store::{Versioned, files};
 use crate::{Context, Error, Result};
 
-const VERSION: u32 = 1;
+const FORMAT: Versioned = Versioned::Version(1);
 const LARGEST_FILE: u64 = 1 << 16;
 
 /// A variant's best sizes on a device, and its speed with them.
@@ -27,7 +28,6 @@ pub struct Measured {
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    version: u32,
     device: String,
     driver: String,
     kernel_hash: String,
@@ -67,8 +67,7 @@ impl<'a> TuningFile<'a> {
             return Ok(None);
         };
         let damaged = || Error::other("its tuning is damaged, or from another version of quern");
-        let record =
-            serde_json::from_slice(&bytes).ok().filter(|record: &Record| record.version == VERSION);
+        let record: Option<Record> = FORMAT.decode(&bytes).ok();
         let record =
             record.filter(|record| record.candidates_per_second > 0.0).ok_or_else(damaged)?;
         if record.device != self.device.name || record.driver != self.device.driver {
@@ -97,7 +96,6 @@ impl<'a> TuningFile<'a> {
     /// Writes the file, in place of any other.
     pub fn save(&self, measured: &Measured) -> Result<()> {
         let record = Record {
-            version: VERSION,
             device: self.device.name.clone(),
             driver: self.device.driver.clone(),
             kernel_hash: self.variant.source_hash(self.device, self.settings)?,
@@ -105,6 +103,7 @@ impl<'a> TuningFile<'a> {
             sizes: measured.tuning.values().map(|(name, value)| (name.into(), value)).collect(),
         };
         self.prepare()?;
-        files::replace(&self.path, &serde_json::to_vec_pretty(&record).context("writing a tuning")?)
+        let text = serde_json::to_vec_pretty(&FORMAT.wrap(record)).context("writing a tuning")?;
+        files::replace(&self.path, &text)
     }
 }

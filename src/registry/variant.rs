@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{BATCH_MS, REPORT_ROOM, STREAMS, Tunable};
+use super::tunable::{BATCH_MS, REPORT_ROOM, STREAMS, Tunable};
 use crate::Result;
 use crate::config::Settings;
 use crate::device::{DeviceInfo, DeviceKind, KernelFile, Source};
@@ -22,7 +22,7 @@ pub struct Variant {
     pub needs: Needs,
     /// Its own tunables; every variant also has the scheduler's.
     pub tunables: &'static [Tunable],
-    /// Its place on a device, the lowest first. With `None` it runs there only by name.
+    /// Its rank on a device, where the lowest is chosen. With `None` only `--kernel` runs it.
     pub rank: fn(&DeviceInfo) -> Option<u32>,
 }
 

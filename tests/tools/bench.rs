@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use quern::cli::measure;
 use quern::device::Device;
 use quern::session::Stop;
-use quern::tools::measure;
 use quern::workloads::{Workload, built_in};
 
 use crate::common::{Folder, has_opencl, json_lines};
@@ -13,17 +13,14 @@ use crate::toy::{RATE, Toy};
 use crate::{drop_reports, settings};
 
 #[test]
-fn a_known_speed_is_measured_also_on_a_job_that_ends_too_soon() {
+fn a_job_that_ends_too_soon_is_run_again() {
     let (device, folder) = (Arc::new(Device::host()), Folder::new());
-    let settings = settings(&folder, "--set batch-ms=40");
-    for toy in [Toy::new(), Toy { units: 2, ..Toy::new() }] {
-        let entrant = &toy.entrants(&device, &settings, &["steady"])[0];
-        let speed =
-            measure(entrant, &toy.bench_jobs()[0], 3, Duration::from_millis(300), &Stop::default())
-                .unwrap();
-        // Wide bounds, for a busy machine.
-        assert!((0.6..1.4).contains(&(speed.rate / RATE)), "{speed:?}");
-    }
+    let (toy, settings) = (Toy { units: 1, ..Toy::new() }, settings(&folder, "--set batch-ms=80"));
+    let (kernel, job) = (&toy.kernels(&device, &settings, &["steady"])[0], &toy.bench_jobs()[0]);
+    // Even the shortest sample takes several answers, each of at least 10 ms of work.
+    let speed = measure(kernel, job, 4, Duration::ZERO, &Stop::default()).unwrap();
+    let work: Duration = toy.launches.lock().unwrap().iter().map(|launch| launch.work).sum();
+    assert!(speed.rate > 0.0 && work.as_secs_f64() * RATE > 1.2 * job.unit_size(0) as f64);
 }
 
 #[test]

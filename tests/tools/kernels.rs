@@ -32,6 +32,10 @@ fn the_family_can_be_overridden_and_decides_about_fp64() {
     }
     let device = Folder::new().run("devices --json --family amd-cdna").exits(0).objects().remove(0);
     assert_eq!(device["family"], "amd-cdna");
+    for released in ["amd-vliw", "integrated", "apple", "cpu", "unknown"] {
+        let listed = Folder::new().run(&format!("devices --json --family {released}")).exits(0);
+        assert_eq!(listed.objects()[0]["family"], "generic");
+    }
     Folder::new().run("devices --family voodoo").exits(2).says("voodoo");
     if device["fp64"] == "none" {
         return;

@@ -16,7 +16,7 @@ use crate::{is_pocl, opencl_device, settings};
 /// 32 KiB of local memory, groups of 256, 1 GiB and no fp64.
 pub fn small_card(info: &mut DeviceInfo) {
     info.kind = DeviceKind::Gpu;
-    info.set_family(Family::AmdVliw, false);
+    info.set_family(Family::Generic, false);
     (info.local_memory, info.largest_group) = (32 << 10, 256);
     (info.memory, info.largest_buffer) = (1 << 30, 256 << 20);
     info.extensions.retain(|extension| extension != "cl_khr_fp64");

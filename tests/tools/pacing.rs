@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use quern::cli::measure;
 use quern::device::Device;
 use quern::session::Stop;
-use quern::tools::measure;
 use quern::workloads::Workload;
 
 use crate::common::{Folder, has_opencl};
@@ -16,24 +16,24 @@ use crate::toy::{Launch, Toy};
 fn launches(flags: &str) -> Vec<Launch> {
     let (toy, device, folder) = (Toy::new(), Arc::new(Device::host()), Folder::new());
     let settings = settings(&folder, flags);
-    let entrant = &toy.entrants(&device, &settings, &["steady"])[0];
-    measure(entrant, &toy.bench_jobs()[0], 1, Duration::from_millis(100), &Stop::default())
-        .unwrap();
+    let kernel = &toy.kernels(&device, &settings, &["steady"])[0];
+    measure(kernel, &toy.bench_jobs()[0], 1, Duration::from_millis(100), &Stop::default()).unwrap();
     toy.launches.lock().unwrap()[2..].to_vec()
 }
 
 #[test]
 fn no_launch_passes_the_limit() {
-    let longest = |flags| launches(flags).iter().map(|&(start, end)| end - start).max().unwrap();
+    let longest = |flags| launches(flags).iter().map(|launch| launch.work).max().unwrap();
     assert!(longest("--launch-limit 4ms") < Duration::from_millis(4));
     assert!(longest("") > Duration::from_millis(4));
 }
 
 #[test]
 fn a_duty_cycle_rests_the_device_after_each_launch() {
-    let rests = |pair: &[Launch]| pair[1].0 - pair[0].1 >= 3 * (pair[0].1 - pair[0].0);
+    let rests = |pair: &[Launch]| pair[1].submitted >= pair[0].answered + 3 * pair[0].work;
     assert!(launches("--duty 25").windows(2).all(rests));
-    assert!(!launches("").windows(2).all(rests));
+    let overlaps = |pair: &[Launch]| pair[1].submitted <= pair[0].answered;
+    assert!(launches("").windows(2).any(overlaps));
 }
 
 #[test]

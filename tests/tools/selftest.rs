@@ -61,6 +61,22 @@ fn a_kernel_that_does_not_compile_fails_and_none_at_all_is_no_pass() {
 }
 
 #[test]
+fn a_kernel_that_the_device_never_chooses_is_not_even_compiled() {
+    if has_opencl() {
+        let folder = Folder::new();
+        // With every source spoilt, each kernel that reaches the compiler fails.
+        folder.write("kernels/common/reports.h", "#error spoilt");
+        let result = |flags| {
+            let flags = format!("--portable --kernel-dir kernels --device 0 --json {flags}");
+            let rows = folder.run(&format!("selftest vanity {flags}")).exits(4).objects();
+            rows.into_iter().find(|row| row["kernel"] == "keccak-sliced").unwrap()["result"].take()
+        };
+        assert_eq!(result(""), "skipped");
+        assert_eq!(result("--kernel keccak-sliced"), "failed");
+    }
+}
+
+#[test]
 fn a_kernel_that_never_ends_fails_at_the_deadline() {
     let folder = Folder::new();
     if is_pocl(&folder) {

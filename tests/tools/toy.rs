@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Command};
 use quern::Result;
+use quern::cli::KernelOnDevice;
 use quern::config::Settings;
 use quern::device::Device;
-use quern::registry::{Registry, Tunable, Variant};
+use quern::registry::{Registry, Tunable, Tuning, Variant};
 use quern::scheduler::{
     Answer, Batch, Case, Engine, Job, Setup, Shape, Span, Stream, Verdict, Watch,
 };
 use quern::session::{Outcome, Session};
 use quern::store::Candidate;
-use quern::tools::Entrant;
 use quern::workloads::{Task, Workload};
 use serde_json::Value;
 
@@ -34,8 +34,20 @@ pub const VARIANTS: &[Variant] = &[
     Variant { name: "hasty", tunables: &[GEAR], rank: |_| None, ..Variant::BASIC },
 ];
 
-/// When a batch's work began and ended on the simulated device.
-pub type Launch = (Instant, Instant);
+/// Candidates a second on the simulated device.
+pub fn rate(variant: &Variant, tuning: &Tuning) -> f64 {
+    let gear = [1.0, 2.0, 4.0, 0.5][tuning.get(&GEAR) as usize - 1];
+    RATE * gear * if variant.name == "swift" { 3.0 } else { 1.0 }
+}
+
+/// A batch that the simulated device has answered.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub submitted: Instant,
+    pub answered: Instant,
+    /// The device's time for it, which follows from its size alone.
+    pub work: Duration,
+}
 
 /// Both the workload and its one job.
 #[derive(Clone)]
@@ -50,20 +62,20 @@ impl Toy {
     }
 
     /// Its variants of these names on the built-in device.
-    pub fn entrants<'a>(
+    pub fn kernels<'a>(
         &'a self,
         device: &'a Arc<Device>,
         settings: &'a Settings,
         names: &[&str],
-    ) -> Vec<Entrant<'a>> {
+    ) -> Vec<KernelOnDevice<'a>> {
         let registry = Registry { variants: VARIANTS, settings };
-        let entrant = |variant| Entrant {
+        let on_device = |variant| KernelOnDevice {
             device,
             workload: self,
             choice: registry.tuned(variant, &device.info),
             settings,
         };
-        VARIANTS.iter().filter(|variant| names.contains(&variant.name)).map(entrant).collect()
+        VARIANTS.iter().filter(|variant| names.contains(&variant.name)).map(on_device).collect()
     }
 }
 
@@ -133,14 +145,9 @@ impl Job for Toy {
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Engine>> {
-        let (name, gear) = (setup.variant.name, setup.tuning.get(&GEAR));
-        let rate = RATE
-            * [1.0, 2.0, 4.0, 0.5][gear as usize - 1]
-            * if name == "swift" { 3.0 } else { 1.0 };
-        let is_wrong = name == "hasty" && gear > 1;
         Ok(Box::new(Simulator {
-            rate,
-            is_wrong,
+            rate: rate(setup.variant, setup.tuning),
+            is_wrong: setup.variant.name == "hasty" && setup.tuning.get(&GEAR) > 1,
             launches: self.launches.clone(),
             queue: VecDeque::new(),
         }))
@@ -159,6 +166,7 @@ impl Job for Toy {
     }
 }
 
+/// It works only while it is waited for, so a busy machine makes it seem slower, and never faster.
 #[derive(Clone)]
 struct Simulator {
     rate: f64,
@@ -179,16 +187,15 @@ impl Engine for Simulator {
 
 impl Stream for Simulator {
     fn submit(&mut self, batch: &Batch) -> Result<()> {
-        let start = self.queue.back().map_or(Instant::now(), |(end, _)| Instant::now().max(*end));
-        let end = start + Duration::from_secs_f64(batch.size() as f64 / self.rate);
-        self.launches.lock().unwrap().push((start, end));
-        self.queue.push_back((end, batch.clone()));
+        self.queue.push_back((Instant::now(), batch.clone()));
         Ok(())
     }
 
     fn collect(&mut self, _: Duration) -> Result<Option<Answer>> {
-        let (end, batch) = self.queue.pop_front().unwrap();
-        std::thread::sleep(end.saturating_duration_since(Instant::now()));
+        let (submitted, batch) = self.queue.pop_front().unwrap();
+        let work = Duration::from_secs_f64(batch.size() as f64 / self.rate);
+        std::thread::sleep(work);
+        self.launches.lock().unwrap().push(Launch { submitted, answered: Instant::now(), work });
         let (step, mut reports) = (1 << batch.watch.rarity, Vec::new());
         for span in &batch.spans {
             let indices = (span.first.next_multiple_of(step)..span.end()).step_by(step as usize);

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quern::ErrorKind;
+use quern::cli::Tuner;
 use quern::device::{Device, DeviceInfo};
 use quern::registry::{Measured, Registry, Tuning, TuningFile};
 use quern::session::Stop;
-use quern::tools::tune;
+use quern::workloads::Workload;
 
 use crate::common::{Folder, has_opencl};
-use crate::toy::{GEAR, Toy, VARIANTS};
+use crate::toy::{GEAR, Toy, VARIANTS, rate};
 use crate::{drop_reports, settings};
 
 /// The toy's variants in the order of choice, each with its gear.
@@ -23,14 +24,16 @@ fn choices(folder: &Folder, flags: &str, device: &DeviceInfo) -> Vec<(&'static s
         .collect()
 }
 
+/// Trials give the toy's nominal speed, and the time never runs out.
 fn tune_toy(folder: &Folder, flags: &str, names: &[&str]) -> Vec<quern::Result<(f64, f64)>> {
     let (toy, device) = (Toy::new(), Arc::new(Device::host()));
     let settings = settings(folder, &format!("--set batch-ms=20 {flags}"));
-    let tuned = tune::run(
-        &toy.entrants(&device, &settings, names),
-        Duration::from_secs(20),
-        &Stop::default(),
-    );
+    let tuner = Tuner {
+        jobs: &toy.bench_jobs(),
+        measure: &|kernel, _| Ok(rate(kernel.choice.variant, &kernel.choice.tuning)),
+        stop: &Stop::default(),
+    };
+    let tuned = tuner.tune(&toy.kernels(&device, &settings, names), Duration::from_secs(1 << 20));
     tuned.unwrap().into_iter().map(|tuned| tuned.rates).collect()
 }
 

@@ -7,7 +7,8 @@ use std::ptr::null_mut;
 use bytemuck::Pod;
 use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 
-use super::{Context, Handle};
+use super::context::Context;
+use super::handle::Handle;
 use crate::{Error, Result};
 
 /// An array of `T` on the device. The driver keeps it until queued commands are done with it.
@@ -41,7 +42,7 @@ impl<T: Pod> Buffer<T> {
 
     /// # Safety
     /// `host` must be what `flags` asks for.
-    pub(super) unsafe fn create(
+    unsafe fn create(
         context: &Context,
         flags: u64,
         capacity: usize,
@@ -55,7 +56,8 @@ impl<T: Pod> Buffer<T> {
             )));
         }
         // SAFETY: the caller vouches for `host`.
-        let made = unsafe { create_buffer(context.raw(), CL_MEM_READ_WRITE | flags, bytes, host) };
+        let made =
+            unsafe { create_buffer(context.handle().raw, CL_MEM_READ_WRITE | flags, bytes, host) };
         let handle = Handle::new("to allocate memory", made, release_mem_object)?;
         Ok(Self { handle, capacity, element: PhantomData })
     }

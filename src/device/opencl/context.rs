@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use opencl3::context::context::{create_context, release_context};
 
-use super::shelf::Shelf;
-use super::staging::StagingPool;
-use super::{DeviceId, Handle};
+use super::cache::ProgramCache;
+use super::handle::{DeviceId, Handle};
+use super::staging::{Block, StagingPool};
 use crate::Result;
-use crate::device::DeviceInfo;
+use crate::device::info::DeviceInfo;
 
 /// An open device. Clones share it.
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct Context(Arc<Shared>);
 
 struct Shared {
     staging: StagingPool,
-    programs: Shelf,
+    programs: ProgramCache,
     handle: Handle,
     device: DeviceId,
     info: DeviceInfo,
@@ -28,7 +28,7 @@ impl Context {
         let made = create_context(&[device.0], null(), None, null_mut());
         Ok(Self(Arc::new(Shared {
             staging: StagingPool::default(),
-            programs: Shelf::default(),
+            programs: ProgramCache::default(),
             handle: Handle::new("to open the device", made, release_context)?,
             device,
             info: info.clone(),
@@ -40,19 +40,25 @@ impl Context {
         &self.0.info
     }
 
-    pub(super) fn raw(&self) -> *mut std::ffi::c_void {
-        self.0.handle.raw
+    pub(super) fn handle(&self) -> &Handle {
+        &self.0.handle
     }
 
     pub(super) fn device(&self) -> DeviceId {
         self.0.device
     }
 
-    pub(super) fn programs(&self) -> &Shelf {
+    pub(super) fn programs(&self) -> &ProgramCache {
         &self.0.programs
     }
 
-    pub(super) fn staging(&self) -> &StagingPool {
-        &self.0.staging
+    /// An idle block of pinned memory, of at least `bytes`.
+    pub(super) fn take_block(&self, bytes: usize) -> Result<Block> {
+        self.0.staging.take(self.handle(), self.device(), bytes)
+    }
+
+    /// Takes a block back, though its transfer may still run.
+    pub(super) fn give_back(&self, block: Block) {
+        self.0.staging.give_back(block);
     }
 }

@@ -6,8 +6,8 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_DEF
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::device::family;
-use crate::device::info::DeviceInfo;
+use super::handle::DeviceId;
+use crate::device::info::{DeviceInfo, DeviceKind};
 use crate::{Error, Result};
 
 const NO_LOADER: &str = match cfg!(windows) {
@@ -20,20 +20,11 @@ const NO_LOADER: &str = match cfg!(windows) {
 const NO_DRIVER: &str =
     "the OpenCL loader finds no driver; install the driver from the card's maker";
 
-/// The driver's name for a device, valid as long as the process.
-#[derive(Clone, Copy)]
-pub(in crate::device) struct DeviceId(pub(super) *mut c_void);
-
-// SAFETY: a device id is a plain name that any thread may use.
-unsafe impl Send for DeviceId {}
-// SAFETY: as above.
-unsafe impl Sync for DeviceId {}
-
-/// Every usable device, its family not yet told. The error says why OpenCL cannot be used at all.
+/// Every usable device, with its family not yet set. The error says why OpenCL cannot be used at all.
 pub(in crate::device) fn list_devices() -> Result<Vec<(DeviceId, DeviceInfo)>> {
     // While one thread starts PoCL, it tells any other that it has no devices.
     static LISTING: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _alone = LISTING.lock();
+    let _lock = LISTING.lock();
     let mut platforms = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err(Error::no_device(NO_LOADER)),
         listed => listed.unwrap_or_default(),
@@ -101,7 +92,7 @@ fn describe(platform: &Platform, device: Device, index: usize) -> Result<DeviceI
     let engines = has("cl_intel_device_attribute_query") && !is_processor;
     let engines = engines.then(|| device.device_num_eus_per_sub_slice_intel().ok()).flatten();
     Ok(DeviceInfo {
-        kind: family::kind_of(is_processor, &name),
+        kind: DeviceKind::of_opencl(is_processor, &name),
         name,
         vendor: device.vendor()?,
         driver: device.driver_version()?,

@@ -12,13 +12,16 @@ use opencl3::program::{
     create_program_with_source, get_program_build_info, get_program_info, release_program,
 };
 
-use super::cache::CacheEntry;
-use super::{Buffer, Context, Handle, checked};
+use super::buffer::Buffer;
+use super::cache::BinaryFile;
+use super::context::Context;
+use super::handle::{Handle, checked};
 use crate::config::Settings;
-use crate::device::{DeviceKind, Source};
+use crate::device::info::DeviceKind;
+use crate::device::source::Source;
 use crate::{Context as _, Error, Result};
 
-/// How NVIDIA's assembler, and AMD's compiler now and formerly, refuse a kernel's local memory.
+/// Words in a build log that mean too much local memory: NVIDIA's, and AMD's new and old ones.
 const OUT_OF_LOCAL_MEMORY: [&str; 3] =
     ["too much shared data", "local memory (", "local memory limit exceeded"];
 
@@ -39,9 +42,8 @@ impl Program {
                 .and_then(|()| std::fs::write(&path, &source.text))
                 .refuse(format_args!("--save-source {}", folder.display()))?;
         }
-        context.programs().get_or_build(&hash, || {
-            Self::load_or_compile(context, source, &options, &hash, settings)
-        })
+        let build = || Ok(Self::load_or_compile(context, source, &options, &hash, settings)?.0);
+        context.programs().get_or_build(&hash, build).map(Self)
     }
 
     fn load_or_compile(
@@ -54,21 +56,21 @@ impl Program {
         let (info, began) = (context.info(), Instant::now());
         // PoCL keeps its own cache, and takes seconds to export a binary.
         let is_worth_caching = info.kind == DeviceKind::Gpu && !settings.show_build_log;
-        let entry = settings.cache_folder().filter(|_| is_worth_caching);
-        let entry = entry.map(|folder| CacheEntry::new(&folder, hash));
+        let file = settings.cache_folder().filter(|_| is_worth_caching);
+        let file = file.map(|folder| BinaryFile::new(&folder, hash));
 
-        let cached = entry.as_ref().and_then(CacheEntry::load);
+        let cached = file.as_ref().and_then(BinaryFile::load);
         if let Some(Ok(program)) = cached.map(|binary| Self::load(context, &binary, options)) {
             log::debug!("loaded program {hash} in {:.1?}", began.elapsed());
             return Ok(program);
         }
         let program = Self::compile(context, source, options, settings.show_build_log)?;
         log::debug!("compiled program {hash} in {:.1?}", began.elapsed());
-        if let Some(entry) = entry
+        if let Some(file) = file
             && let Ok(binaries) = get_program_info(program.0.raw, CL_PROGRAM_BINARIES)
             && let Some(binary) = binaries.to_vec_vec_uchar().first()
         {
-            entry.save(binary);
+            file.save(binary);
         }
         Ok(program)
     }
@@ -76,7 +78,7 @@ impl Program {
     fn load(context: &Context, binary: &[u8], options: &CStr) -> Result<Self> {
         let devices = [context.device().0];
         // SAFETY: the device is the context's own.
-        let made = unsafe { create_program_with_binary(context.raw(), &devices, &[binary]) };
+        let made = unsafe { create_program_with_binary(context.handle().raw, &devices, &[binary]) };
         let handle = Handle::new("to load a program", made, release_program)?;
         checked("to link", build_program(handle.raw, &devices, options, None, null_mut()))?;
         Ok(Self(Arc::new(handle)))
@@ -89,7 +91,7 @@ impl Program {
         show: bool,
     ) -> Result<Self> {
         let device = context.device().0;
-        let made = create_program_with_source(context.raw(), &[&source.text]);
+        let made = create_program_with_source(context.handle().raw, &[&source.text]);
         let handle = Handle::new("to take a program", made, release_program)?;
         let built = build_program(handle.raw, &[device], options, None, null_mut());
         let log = get_program_build_info(handle.raw, device, CL_PROGRAM_BUILD_LOG);

@@ -1,4 +1,4 @@
-//! An in-order command queue. No call here waits for the device, but [`Download::wait`].
+//! An in-order command queue. Only [`Download::wait`] waits for the device.
 
 use std::marker::PhantomData;
 use std::ptr::null;
@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use opencl3::command_queue::{
-    create_command_queue, enqueue_fill_buffer, enqueue_nd_range_kernel, enqueue_read_buffer,
-    enqueue_write_buffer, flush, release_command_queue,
+    enqueue_fill_buffer, enqueue_nd_range_kernel, enqueue_read_buffer, enqueue_write_buffer, flush,
 };
 use opencl3::event::{release_event, wait_for_events};
 
+use super::buffer::Buffer;
+use super::context::Context;
+use super::handle::{Handle, checked};
+use super::program::{Argument, Kernel};
 use super::staging::Block;
-use super::{Argument, Buffer, Context, Handle, Kernel, checked};
 use crate::Result;
 use crate::config::WaitMode;
 
@@ -27,16 +29,11 @@ pub struct Queue {
     wait: WaitMode,
 }
 
-pub(super) fn create(context: &Context) -> Result<Handle> {
-    // SAFETY: the device is the context's own.
-    let made = unsafe { create_command_queue(context.raw(), context.device().0, 0) };
-    Handle::new("to make a queue", made, release_command_queue)
-}
-
 impl Queue {
     /// A new, empty queue.
     pub fn new(context: &Context, wait: WaitMode) -> Result<Self> {
-        Ok(Self { handle: create(context)?, context: context.clone(), wait })
+        let handle = Handle::new_queue(context.handle(), context.device())?;
+        Ok(Self { handle, context: context.clone(), wait })
     }
 
     /// The context that it belongs to.
@@ -86,7 +83,7 @@ impl Queue {
         if bytes == 0 {
             return Ok(());
         }
-        let mut block = self.context.staging().take(&self.context, bytes)?;
+        let mut block = self.context.take_block(bytes)?;
         // SAFETY: the block is idle, ours alone and at least this long.
         fill(bytemuck::cast_slice_mut(unsafe {
             std::slice::from_raw_parts_mut(block.host, bytes)
@@ -95,14 +92,14 @@ impl Queue {
         // SAFETY: the pool keeps the block untouched until the transfer ends.
         let queued = unsafe { enqueue_write_buffer(queue, raw, 0, 0, bytes, host, 0, null()) };
         block.transfer = Some(Handle::new("to send data", queued, release_event)?);
-        self.context.staging().give_back(block);
+        self.context.give_back(block);
         Ok(())
     }
 
     /// Starts to fetch a buffer's first `len` elements, and sets the queue going.
     pub fn read<T: Pod>(&self, buffer: &Buffer<T>, len: usize) -> Result<Download<T>> {
         let bytes = len * size_of::<T>();
-        let mut block = self.context.staging().take(&self.context, bytes)?;
+        let mut block = self.context.take_block(bytes)?;
         let (queue, raw, host) = (self.handle.raw, buffer.handle.raw, block.host.cast());
         // SAFETY: the block is long enough, and is neither read nor freed until the transfer ends.
         let queued = unsafe { enqueue_read_buffer(queue, raw, 0, 0, bytes, host, 0, null()) };
@@ -156,7 +153,7 @@ impl<T: Pod> Download<T> {
 impl<T> Drop for Download<T> {
     fn drop(&mut self) {
         if let Some(block) = self.block.take() {
-            self.context.staging().give_back(block);
+            self.context.give_back(block);
         }
     }
 }

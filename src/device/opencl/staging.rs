@@ -8,9 +8,11 @@ use opencl3::command_queue::enqueue_map_buffer;
 use opencl3::event::{
     CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, get_event_info, release_event,
 };
-use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
+use opencl3::memory::{
+    CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, create_buffer, release_mem_object,
+};
 
-use super::{Buffer, Context, Handle, checked};
+use super::handle::{DeviceId, Handle, checked};
 use crate::Result;
 use crate::sync::IgnorePoison;
 
@@ -19,7 +21,7 @@ const SMALLEST_BLOCK: usize = 1 << 17;
 
 /// A mapped block, and the last transfer that used it.
 pub(super) struct Block {
-    buffer: Option<Buffer<u8>>,
+    buffer: Option<Handle>,
     pub host: *mut u8,
     size: usize,
     pub transfer: Option<Handle>,
@@ -53,39 +55,38 @@ impl Drop for Block {
 #[derive(Default)]
 pub(super) struct StagingPool {
     blocks: Mutex<Vec<Block>>,
-    /// Mapping waits for its queue, so it has one that does nothing else.
+    /// A queue for mapping alone, since a mapping waits for all that is queued before it.
     mapper: Mutex<Option<Handle>>,
 }
 
 impl StagingPool {
-    /// An idle block of at least `bytes`.
-    pub fn take(&self, context: &Context, bytes: usize) -> Result<Block> {
+    pub fn take(&self, context: &Handle, device: DeviceId, bytes: usize) -> Result<Block> {
         let size = bytes.next_power_of_two().max(SMALLEST_BLOCK);
         let mut blocks = self.blocks.lock().ignore_poison();
         let fits = |block: &Block| block.size == size && block.is_idle() == Ok(true);
         match blocks.iter().position(fits) {
             Some(at) => Ok(blocks.remove(at)),
-            None => self.map_new(context, size),
+            None => self.map_new(context, device, size),
         }
     }
 
-    /// Takes a block back, though its transfer may still run.
     pub fn give_back(&self, block: Block) {
         self.blocks.lock().ignore_poison().push(block);
     }
 
-    fn map_new(&self, context: &Context, size: usize) -> Result<Block> {
+    fn map_new(&self, context: &Handle, device: DeviceId, size: usize) -> Result<Block> {
         let mut mapper = self.mapper.lock().ignore_poison();
         let queue = match &mut *mapper {
             Some(queue) => queue,
-            none => none.insert(super::queue::create(context)?),
+            none => none.insert(Handle::new_queue(context, device)?),
         };
         // SAFETY: with this flag the driver supplies the host memory.
-        let buffer = unsafe { Buffer::create(context, CL_MEM_ALLOC_HOST_PTR, size, null_mut())? };
+        let made = unsafe { create_buffer(context.raw, CL_MEM_ALLOC_HOST_PTR, size, null_mut()) };
+        let buffer = Handle::new("to allocate pinned memory", made, release_mem_object)?;
         let (mut host, access) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
         // SAFETY: the call blocks and maps the whole buffer, which no kernel ever uses.
         let mapped = unsafe {
-            let (queue, buffer) = (queue.raw, buffer.handle.raw);
+            let (queue, buffer) = (queue.raw, buffer.raw);
             enqueue_map_buffer(queue, buffer, 1, access, 0, size, &mut host, 0, null())
         };
         Handle::new("to map memory", mapped, release_event)?;

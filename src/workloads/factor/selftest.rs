@@ -8,7 +8,6 @@ use clap::ValueEnum;
 use super::classes::CLASSES;
 use super::variants::VARIANTS;
 use super::{FactorJob, GREATEST_EXPONENT, KnownFactor, Number, Sieve};
-use crate::config::Family;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::scheduler::{Case, Job, Span};
 use crate::workloads::{Probe, WholeSearch};
@@ -116,8 +115,8 @@ pub fn comparisons(probe: &Probe, random: &mut fastrand::Rng) -> Vec<(Arc<dyn Jo
 /// suits the device, and the CPU sieve takes some rows at a processor's bound.
 pub fn complete_ranges(device: &DeviceInfo, full: bool) -> Vec<WholeSearch> {
     let on_processor = if full { 26 } else { 23 };
-    let k_bits = match (device.kind, device.family) {
-        (DeviceKind::Gpu, Family::Integrated) => on_processor + 4,
+    let k_bits = match (device.kind, device.unified_memory) {
+        (DeviceKind::Gpu, true) => on_processor + 4,
         (DeviceKind::Gpu, _) if full => 64,
         (DeviceKind::Gpu, _) => 32,
         _ => on_processor,

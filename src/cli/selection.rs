@@ -1,27 +1,28 @@
-//! Which variants a tool runs on which devices, and the settings that pin one of them.
+//! Which kernels `selftest`, `bench`, `tune` and `kernels` take on which devices.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgMatches};
 
 use crate::config::{Settings, TunableValue};
 use crate::device::Device;
 use crate::registry::{Choice, Registry, TuningFile, Variant};
 use crate::scheduler::{Job, Scheduler, Setup};
-use crate::session::{Session, Stop};
+use crate::session::Stop;
 use crate::workloads::Workload;
 use crate::{Error, Result};
 
-/// The workloads that a tool serves, under the user's settings.
-pub struct Lineup<'a> {
-    /// The session whose devices and settings apply.
-    pub session: &'a Session,
-    /// The workloads.
+/// The kernels that a command's workload argument and `--kernel` leave.
+pub struct KernelSelection<'a> {
     pub workloads: Vec<&'a dyn Workload>,
+    settings: &'a Settings,
 }
 
 /// One variant on one device, with the sizes that a real run would give it.
 #[derive(Clone)]
-pub struct Entrant<'a> {
+pub struct KernelOnDevice<'a> {
     /// The device.
     pub device: &'a Arc<Device>,
     /// The workload that the variant belongs to.
@@ -32,11 +33,26 @@ pub struct Entrant<'a> {
     pub settings: &'a Settings,
 }
 
-impl<'a> Lineup<'a> {
-    /// Keeps the workloads that have the `--kernel`, and refuses a `--kernel` or `--set` that
-    /// names nothing in any of them.
-    pub fn new(session: &'a Session, mut workloads: Vec<&'a dyn Workload>) -> Result<Self> {
-        let settings = &session.settings;
+impl<'a> KernelSelection<'a> {
+    /// The argument that narrows a command to one workload.
+    pub fn argument(workloads: &[Box<dyn Workload>]) -> Arg {
+        let names = workloads.iter().map(|workload| workload.name());
+        Arg::new("workload")
+            .value_name("WORKLOAD")
+            .value_parser(PossibleValuesParser::new(names))
+            .help("Only this workload")
+    }
+
+    /// Refuses a `--kernel` or `--set` that names nothing in any of the selected workloads.
+    pub fn new(
+        matches: &ArgMatches,
+        settings: &'a Settings,
+        workloads: &'a [Box<dyn Workload>],
+    ) -> Result<Self> {
+        let mut workloads: Vec<_> = workloads.iter().map(|workload| &**workload).collect();
+        if let Some(name) = matches.get_one::<String>("workload") {
+            workloads.retain(|workload| workload.name() == name);
+        }
         if let Some(name) = &settings.kernel {
             workloads.retain(|workload| workload.variants().iter().any(|it| it.name == name));
             if workloads.is_empty() {
@@ -54,45 +70,58 @@ impl<'a> Lineup<'a> {
                 checks.into_iter().collect::<Result<()>>()?;
             }
         }
-        Ok(Self { session, workloads })
+        Ok(Self { workloads, settings })
     }
 
     /// A workload's variants for a device's kind, or only the one that `--kernel` names.
-    pub fn entrants(
+    pub fn kernels(
         &self,
         device: &'a Arc<Device>,
         workload: &'a dyn Workload,
-    ) -> Vec<Entrant<'a>> {
-        let (variants, settings) = (workload.variants(), &self.session.settings);
+    ) -> Vec<KernelOnDevice<'a>> {
+        let (variants, settings) = (workload.variants(), self.settings);
         let is_wanted = |variant: &&Variant| {
             variant.is_for_kind(device.info.kind)
                 && settings.kernel.as_ref().is_none_or(|name| name == variant.name)
         };
-        let entrant = |variant| {
+        let on_device = |variant| {
             let choice = Registry { variants, settings }.tuned(variant, &device.info);
-            Entrant { device, workload, choice, settings }
+            KernelOnDevice { device, workload, choice, settings }
         };
-        variants.iter().filter(is_wanted).map(entrant).collect()
+        variants.iter().filter(is_wanted).map(on_device).collect()
+    }
+
+    /// The same for all selected workloads, one after another.
+    pub fn all_kernels(&self, device: &'a Arc<Device>) -> Vec<KernelOnDevice<'a>> {
+        self.workloads.iter().flat_map(|&workload| self.kernels(device, workload)).collect()
     }
 }
 
-impl Entrant<'_> {
-    /// Why it cannot run at all, if it cannot.
-    pub fn obstacle(&self) -> Option<String> {
-        let (variant, registry) = (self.choice.variant, self.registry());
-        variant
-            .obstacle(&self.device.info)
-            .or_else(|| registry.misfit(variant, *variant.levels.start()))
+impl KernelOnDevice<'_> {
+    /// The variant's name.
+    pub fn name(&self) -> &'static str {
+        self.choice.variant.name
     }
 
-    /// Its workload's rows.
+    /// Why the commands leave it out, if they do. A variant without a rank on the device, such as
+    /// one that would have to emulate shuffles, is not even compiled unless `--kernel` names it:
+    /// some compilers crash on it, or take minutes.
+    pub fn obstacle(&self) -> Option<String> {
+        let (variant, device) = (self.choice.variant, &self.device.info);
+        let is_never_chosen = self.settings.kernel.is_none() && (variant.rank)(device).is_none();
+        (variant.obstacle(device))
+            .or_else(|| self.registry().misfit(variant, *variant.levels.start()))
+            .or_else(|| is_never_chosen.then(|| "this device takes it only by --kernel".into()))
+    }
+
+    /// Its workload's variants.
     pub fn registry(&self) -> Registry<'_> {
         Registry { variants: self.workload.variants(), settings: self.settings }
     }
 
-    /// Whether the variant is right for a job.
-    pub fn fits(&self, job: &dyn Job) -> bool {
-        self.choice.variant.levels.contains(&job.level())
+    /// Whether it has no obstacle, and is right for a job's level.
+    pub fn can_run(&self, job: &dyn Job) -> bool {
+        self.choice.variant.levels.contains(&job.level()) && self.obstacle().is_none()
     }
 
     /// Where its tuning is saved.
@@ -104,7 +133,7 @@ impl Entrant<'_> {
     pub fn scheduler(&self) -> Result<Scheduler> {
         let fixed = |(name, value): (&str, u64)| TunableValue { name: name.into(), value };
         let pinned = Settings {
-            kernel: Some(self.choice.variant.name.into()),
+            kernel: Some(self.name().into()),
             set: self.choice.tuning.values().map(fixed).collect(),
             ..self.settings.clone()
         };
@@ -112,18 +141,22 @@ impl Entrant<'_> {
     }
 }
 
-/// Builds programs side by side, for each device's context to keep, and says which could be built.
-/// A failure's cause shows when the program is used.
-pub(super) fn compile_all(pairs: &[(&Entrant, &Arc<dyn Job>)], stop: &Stop) -> Vec<bool> {
-    map_on_threads(pairs, rayon::current_num_threads(), |(entrant, job)| {
-        let Entrant { device, choice: Choice { variant, tuning }, settings, .. } = entrant;
+/// Compiles each kernel for its job, in parallel, so that later uses find the programs cached.
+/// Returns which could be built; a failure's cause shows when the program is used.
+pub fn compile_all<'a>(
+    pairs: impl IntoIterator<Item = (&'a KernelOnDevice<'a>, &'a Arc<dyn Job>)>,
+    stop: &Stop,
+) -> Vec<bool> {
+    let pairs: Vec<_> = pairs.into_iter().collect();
+    map_on_threads(&pairs, rayon::current_num_threads(), |(kernel, job)| {
+        let KernelOnDevice { device, choice: Choice { variant, tuning }, settings, .. } = kernel;
         !stop.is_requested() && job.open(&Setup { device, variant, tuning, settings }).is_ok()
     })
 }
 
-/// Maps items in order on up to `threads` threads of their own. Rayon's would not do: these wait
-/// for drivers, and the host's checks need the pool meanwhile.
-pub(super) fn map_on_threads<T: Sync, R: Send>(
+/// Maps items, keeping their order, on up to `threads` new threads. Rayon's pool would not do: this
+/// work blocks in drivers, and verification needs the pool meanwhile.
+pub fn map_on_threads<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
     work: impl Fn(&T) -> R + Sync,

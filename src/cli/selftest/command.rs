@@ -1,23 +1,22 @@
-//! `quern selftest`.
+//! The command's flags and its table.
 
 use std::path::PathBuf;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use serde_json::json;
 
-use super::table::Table;
-use super::tools::{self, COLUMNS};
-use super::{General, Workloads};
+use super::checks::{Report, Scope, check_kernels};
+use crate::cli::kernel_table::KernelTable;
+use crate::cli::selection::KernelSelection;
+use crate::cli::{General, Workloads};
 use crate::device::Reservation;
 use crate::scheduler::Case;
 use crate::session::Session;
-use crate::tools::Lineup;
-use crate::tools::selftest::{self, Report, Scope};
 use crate::{Context, Error, ErrorKind, Result};
 
-pub(super) const COMMAND: General = General {
+pub(in crate::cli) const COMMAND: General = General {
     command: |workloads| {
-        Arguments::augment_args(Command::new("selftest").arg(tools::workload_argument(workloads)))
+        Arguments::augment_args(Command::new("selftest").arg(KernelSelection::argument(workloads)))
             .about("Check every kernel on each device against known answers")
             .after_help(
                 "Examples:\n  quern selftest\n  quern selftest factor --full --factors mine.csv",
@@ -44,30 +43,27 @@ struct Arguments {
 fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
     let Arguments { full, factors, seed } =
         Arguments::from_arg_matches(matches).refuse("selftest")?;
-    let lineup = tools::lineup(matches, session, workloads)?;
-    let extra = factors.map_or(Ok(Vec::new()), |path| read_cases(&lineup, path))?;
+    let selection = KernelSelection::new(matches, &session.settings, workloads)?;
+    let extra = factors.map_or(Ok(Vec::new()), |path| read_cases(&selection, path))?;
     let scope = Scope { full, seed: seed.unwrap_or_else(|| fastrand::u32(..).into()), extra };
     // A device that another process holds is no failure of its kernels.
     for device in session.devices()? {
         Reservation::take(device, session.settings.exclusive)?;
     }
-    let mut table = Table::new(
-        &[COLUMNS, &["known answers", "comparisons", "searches", "seconds", "result"]].concat(),
-    );
-    let (mut tested, mut failures) = (0, Vec::new());
+    let mut table =
+        KernelTable::new(&["known answers", "comparisons", "searches", "seconds", "result"]);
+    let mut has_failed = false;
     for device in session.devices()? {
         log::info!("testing {device} with --seed {}", scope.seed);
-        let entrants =
-            lineup.workloads.iter().flat_map(|&workload| lineup.entrants(device, workload));
-        for report in selftest::run(entrants.collect(), &scope, &session.stop)? {
+        for report in check_kernels(&selection.all_kernels(device), &scope, &session.stop)? {
             add_row(&mut table, &report, scope.seed);
-            tested += usize::from(report.entrant.obstacle().is_none());
-            failures.extend(report.failure.map(|error| tools::blame(&report.entrant, &error)));
+            has_failed |= report.failure.is_some();
         }
     }
-    table.print(session)?;
-    tools::conclude(tested, &failures).map_err(|error| match error.kind {
-        ErrorKind::Other | ErrorKind::NoDevice if !failures.is_empty() => {
+    table.rows.print(session)?;
+    // A kernel that does not compile, or hangs, fails the test as a wrong one does.
+    table.conclude().map_err(|error| match error.kind {
+        ErrorKind::Other | ErrorKind::NoDevice if has_failed => {
             Error::new(ErrorKind::WrongAnswer, error)
         }
         _ => error,
@@ -76,19 +72,19 @@ fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<
     Ok(())
 }
 
-fn read_cases(lineup: &Lineup, path: PathBuf) -> Result<Vec<Case>> {
-    let read = lineup.workloads.iter().find_map(|workload| workload.read_cases(&path));
+fn read_cases(selection: &KernelSelection, path: PathBuf) -> Result<Vec<Case>> {
+    let read = selection.workloads.iter().find_map(|workload| workload.read_cases(&path));
     read.unwrap_or_else(|| Err(Error::bad_input("this workload takes no --factors")))
 }
 
-fn add_row(table: &mut Table, Report { entrant, passed, time, failure }: &Report, seed: u64) {
-    let (result, reason, shown) = match (failure, entrant.obstacle()) {
+fn add_row(table: &mut KernelTable, Report { kernel, passed, time, failure }: &Report, seed: u64) {
+    let (result, reason, shown) = match (failure, kernel.obstacle()) {
         (Some(error), _) => ("failed", Some(error.to_string()), "FAILED".into()),
         (None, Some(why)) => ("skipped", Some(why.clone()), format!("skipped: {why}")),
         (None, None) => ("passed", None, "passed".into()),
     };
     let counts = [passed.cases, passed.comparisons, passed.searches].map(|count| count.to_string());
-    let cells = counts.into_iter().chain([format!("{:.1}", time.as_secs_f64()), shown]);
+    let cells = [&counts[..], &[format!("{:.1}", time.as_secs_f64()), shown]].concat();
     let fields = json!({
         "result": result,
         "reason": reason,
@@ -98,5 +94,8 @@ fn add_row(table: &mut Table, Report { entrant, passed, time, failure }: &Report
         "seconds": time.as_secs_f64(),
         "seed": seed,
     });
-    tools::add_row(table, entrant, cells, fields);
+    table.add(kernel, cells, fields);
+    if result != "skipped" {
+        table.count(kernel, failure.as_ref());
+    }
 }

@@ -4,8 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::Entrant;
-use super::lineup::{compile_all, map_on_threads};
+use crate::cli::selection::{KernelOnDevice, compile_all, map_on_threads};
 use crate::device::{DeviceKind, Reservation};
 use crate::scheduler::{Case, Event, Executor, Run};
 use crate::session::Stop;
@@ -13,8 +12,9 @@ use crate::store::UnitSet;
 use crate::workloads::{Probe, WholeSearch};
 use crate::{Error, Result};
 
-/// Device memory for each executor that runs beside others, so that none is refused for their sake.
-const MEMORY_PER_RIG: u64 = 6 << 30;
+/// Checks run in parallel only as far as the device has this much memory for each, so that no
+/// allocation fails because of another check.
+const MEMORY_PER_EXECUTOR: u64 = 6 << 30;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -42,75 +42,75 @@ pub struct Passed {
 /// How a variant did on a device.
 pub struct Report<'a> {
     /// The variant and the device.
-    pub entrant: Entrant<'a>,
+    pub kernel: &'a KernelOnDevice<'a>,
     /// What it passed.
     pub passed: Passed,
     /// The time that its checks took; other variants may have run meanwhile.
     pub time: Duration,
-    /// Its first failure. With neither this nor an [`Entrant::obstacle`], it has passed.
+    /// Its first failure. With neither this nor an [`KernelOnDevice::obstacle`], it has passed.
     pub failure: Option<Error>,
 }
 
-/// A part of one variant's checks, which can run beside the other parts.
+/// Some of one kernel's checks, which can run in parallel with the rest.
 enum Part<'a> {
     /// Cases with one build key, which one executor serves.
     Cases(Vec<&'a Case>),
     Searches(Vec<&'a WholeSearch>),
 }
 
-/// Tests entrants that share a device, and come workload by workload.
-pub fn run<'a>(entrants: Vec<Entrant<'a>>, scope: &Scope, stop: &Stop) -> Result<Vec<Report<'a>>> {
-    let Some(&Entrant { device, settings, .. }) = entrants.first() else {
+/// Tests kernels of one device. Those of one workload must stand together.
+pub fn check_kernels<'a>(
+    kernels: &'a [KernelOnDevice<'a>],
+    scope: &Scope,
+    stop: &Stop,
+) -> Result<Vec<Report<'a>>> {
+    let Some(&KernelOnDevice { device, settings, .. }) = kernels.first() else {
         return Ok(Vec::new());
     };
-    let suites: Vec<_> = (entrants.chunk_by(|a, b| a.workload.name() == b.workload.name()))
-        .map(|team| (team, team[0].workload))
-        .map(|(team, workload)| {
+    let suites: Vec<_> = (kernels.chunk_by(|a, b| a.workload.name() == b.workload.name()))
+        .map(|kernels| (kernels, kernels[0].workload))
+        .map(|(kernels, workload)| {
             (
-                team,
+                kernels,
                 workload.selftest_cases(scope.full),
                 workload.whole_searches(&device.info, scope.full),
             )
         })
         .collect();
     let (mut reports, mut parts) = (Vec::new(), Vec::new());
-    for (team, cases, searches) in &suites {
-        for entrant in *team {
-            let own = plan(entrant, cases.iter().chain(&scope.extra), searches);
-            let is_untested = own.is_empty() && entrant.obstacle().is_none();
+    for (kernels, cases, searches) in &suites {
+        for kernel in *kernels {
+            let own = plan(kernel, cases.iter().chain(&scope.extra), searches);
+            let is_untested = own.is_empty() && kernel.obstacle().is_none();
             let failure =
                 is_untested.then(|| Error::other("its workload has no case that fits it"));
-            parts.extend(own.into_iter().map(|part| (reports.len(), entrant, part)));
+            parts.extend(own.into_iter().map(|part| (reports.len(), kernel, part)));
             reports.push(Report {
-                entrant: entrant.clone(),
+                kernel,
                 passed: Passed::default(),
                 time: Duration::ZERO,
                 failure,
             });
         }
     }
-    let programs = parts.iter().filter_map(|(_, entrant, part)| match part {
-        Part::Cases(cases) => Some((*entrant, &cases[0].job)),
+    let programs = parts.iter().filter_map(|(_, kernel, part)| match part {
+        Part::Cases(cases) => Some((*kernel, &cases[0].job)),
         Part::Searches(_) => None,
     });
-    compile_all(&programs.collect::<Vec<_>>(), stop);
-    let side_by_side = match device.info.kind {
+    compile_all(programs, stop);
+    let threads = match device.info.kind {
         DeviceKind::Gpu if !settings.exclusive => {
-            rayon::current_num_threads().min((device.info.memory / MEMORY_PER_RIG) as usize)
+            rayon::current_num_threads().min((device.info.memory / MEMORY_PER_EXECUTOR) as usize)
         }
         _ => 1,
     };
-    let outcomes = map_on_threads(&parts, side_by_side, |(_, entrant, part)| {
+    let outcomes = map_on_threads(&parts, threads, |(_, kernel, part)| {
         let (began, mut passed) = (Instant::now(), Passed::default());
         let outcome = stop.check().and_then(|()| match part {
-            Part::Cases(cases) => check_cases(entrant, cases, scope, stop, &mut passed),
-            Part::Searches(searches) => check_searches(entrant, searches, stop, &mut passed),
+            Part::Cases(cases) => check_cases(kernel, cases, scope, stop, &mut passed),
+            Part::Searches(searches) => check_searches(kernel, searches, stop, &mut passed),
         });
-        log::debug!(
-            "{device}: {}: {passed:?} in {:.1?}",
-            entrant.choice.variant.name,
-            began.elapsed()
-        );
+        log::debug!("{device}: {}: {passed:?} in {:.1?}", kernel.name(), began.elapsed());
         (passed, began.elapsed(), outcome.err())
     });
     stop.check()?;
@@ -125,34 +125,32 @@ pub fn run<'a>(entrants: Vec<Entrant<'a>>, scope: &Scope, stop: &Stop) -> Result
     Ok(reports)
 }
 
+/// The checks that a kernel can run, in parts that each need one program.
 fn plan<'a>(
-    entrant: &Entrant,
+    kernel: &KernelOnDevice,
     cases: impl Iterator<Item = &'a Case>,
     searches: &'a [WholeSearch],
 ) -> Vec<Part<'a>> {
-    if entrant.obstacle().is_some() {
-        return Vec::new();
-    }
     let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for case in cases
-        .filter(|case| case.job.workload() == entrant.workload.name() && entrant.fits(&*case.job))
+        .filter(|case| case.job.workload() == kernel.workload.name() && kernel.can_run(&*case.job))
     {
         by_key.entry(case.job.build_key()).or_default().push(case);
     }
-    let searches: Vec<_> = searches.iter().filter(|search| entrant.fits(&*search.job)).collect();
+    let searches: Vec<_> = searches.iter().filter(|search| kernel.can_run(&*search.job)).collect();
     let searches = (!searches.is_empty()).then_some(Part::Searches(searches));
     by_key.into_values().map(Part::Cases).chain(searches).collect()
 }
 
 /// Checks cases that share a build key, then the workload's edges and comparisons for that key.
 fn check_cases(
-    entrant: &Entrant,
+    kernel: &KernelOnDevice,
     cases: &[&Case],
     scope: &Scope,
     stop: &Stop,
     passed: &mut Passed,
 ) -> Result<()> {
-    let Entrant { device, workload, choice, settings } = entrant;
+    let KernelOnDevice { device, workload, choice, settings } = kernel;
     let _reservation = Reservation::take(device, settings.exclusive)?;
     let job = &cases[0].job;
     let mut executor = Executor::open(device, settings, choice.clone(), job)
@@ -180,12 +178,12 @@ fn check_cases(
 }
 
 fn check_searches(
-    entrant: &Entrant,
+    kernel: &KernelOnDevice,
     searches: &[&WholeSearch],
     stop: &Stop,
     passed: &mut Passed,
 ) -> Result<()> {
-    let scheduler = entrant.scheduler()?;
+    let scheduler = kernel.scheduler()?;
     // All are queued at once, so that batches of one job follow those of the last without a gap.
     let submit = |search: &&WholeSearch| {
         scheduler.submit(search.job.clone(), UnitSet::from(0..search.job.units()))
@@ -199,6 +197,7 @@ fn check_searches(
     Ok(())
 }
 
+/// Waits for a search to end, and compares its hits with the known ones.
 fn finish(search: &WholeSearch, run: &Run, stop: &Stop) -> Result<()> {
     let mut hits = Vec::new();
     loop {

@@ -1,0 +1,7 @@
+//! `quern tune`.
+
+mod command;
+mod tuner;
+
+pub(super) use command::COMMAND;
+pub use tuner::Tuner;
