@@ -1,4 +1,4 @@
-// Whether an address is to be reported. src/workloads/vanity/goal/ defines the scores.
+// Whether an address is to be reported. src/workloads/vanity/goal/ has the host's reference.
 
 #define EACH_WORD _Pragma("unroll") for (int i = 0; i < 5; i++)
 
@@ -18,17 +18,18 @@ INLINE uint zero_fields(Address x, uint low_bits) {
 INLINE uint zero_bytes(Address x) { return zero_fields(x, 0x7f7f7f7f); }
 INLINE uint zero_digits(Address x) { return zero_fields(x, 0x77777777); }
 
-INLINE Address differences(Address x, __constant Address *mask, __constant Address *value) {
-  EACH_WORD x.w[i] = (x.w[i] ^ value->w[i]) & mask->w[i];
+INLINE Address differences(Address x, __constant Bits *bits) {
+  EACH_WORD x.w[i] = (x.w[i] ^ bits->value.w[i]) & bits->mask.w[i];
   return x;
 }
 
-INLINE bool agrees(Address x, __constant Address *mask, __constant Address *value) {
-  x = differences(x, mask, value);
+INLINE bool agrees(Address x, __constant Bits *bits) {
+  x = differences(x, bits);
   return (x.w[0] | x.w[1] | x.w[2] | x.w[3] | x.w[4]) == 0;
 }
 
-// 1 for each digit outside the range, 0 for the others.
+// 1 for each digit outside the range, 0 for the others. Each digit gets a byte of its own, in which
+// adding `reach` carries to bit 4 from `least` on, and adding `pass` from above `greatest`.
 INLINE Address outside(Address x, uint least, uint greatest) {
   uint reach = (16 - least) * 0x01010101, pass = (15 - greatest) * 0x01010101;
   EACH_WORD {
@@ -39,6 +40,7 @@ INLINE Address outside(Address x, uint least, uint greatest) {
   return x;
 }
 
+// Compares the right half with the left half reversed, and counts the equal digits from the centre on.
 INLINE uint mirrored_pairs(Address x) {
   Address right = {{0, 0, 0, 0, 0}};
 #pragma unroll
@@ -50,6 +52,7 @@ INLINE uint mirrored_pairs(Address x) {
   return leading_zero_bits(right) / 4 - 20;
 }
 
+// After the XOR the fours are zeros. Clearing the leading zeros' places then leaves the run of fours in front.
 INLINE uint uniswap_score(Address x) {
   int zeros = leading_zero_bits(x) / 4;
   EACH_WORD x.w[i] ^= 0x44444444;
@@ -59,11 +62,11 @@ INLINE uint uniswap_score(Address x) {
   return run == 0 ? 0 : score + (run == 4 ? 60 : run > 4 ? 40 : 0);
 }
 
-INLINE uint score_of(Address x, __constant Search *search) {
-  switch (search->score) {
-    case DIGITS: return zero_digits(outside(x, search->least_digit, search->greatest_digit));
-    case LEADING_DIGITS: return leading_zero_bits(outside(x, search->least_digit, search->greatest_digit)) / 4;
-    case AGREEING_BYTES: return zero_bytes(differences(x, &search->patterns->mask, &search->patterns->value));
+INLINE uint score_of(Address x, __constant Parameters *parameters) {
+  switch (parameters->score) {
+    case DIGITS: return zero_digits(outside(x, parameters->least_digit, parameters->greatest_digit));
+    case LEADING_DIGITS: return leading_zero_bits(outside(x, parameters->least_digit, parameters->greatest_digit)) / 4;
+    case AGREEING_BYTES: return zero_bytes(differences(x, &parameters->compared));
     case LEADING_ZERO_BYTES: return leading_zero_bits(x) / 8;
     case MIRROR: return mirrored_pairs(x);
     case DOUBLES:
@@ -71,6 +74,27 @@ INLINE uint score_of(Address x, __constant Search *search) {
       return leading_zero_bits(x) / 8;
     default: return uniswap_score(x);
   }
+}
+
+// Subtracting 1 from each digit sets the top bit of the lowest one that is zero. Only a borrow from
+// such a digit can set it in another one where it was clear.
+INLINE bool has_zero_digit(Address x) {
+  uint tops = 0;
+  EACH_WORD tops |= (x.w[i] - 0x11111111) & ~x.w[i];
+  return (tops & 0x88888888) != 0;
+}
+
+// Compares all places at once: `wrong` keeps a zero digit at each place where the infix may still begin.
+INLINE bool contains(Address x, __constant Infix *infix) {
+  Address wrong = infix->no_room;
+#pragma unroll 1
+  for (uint n = 0; n < infix->length; n++) {
+    EACH_WORD wrong.w[i] |= x.w[i] ^ infix->digits[n];
+    EACH_WORD x.w[i] = funnel_left(x.w[i], x.w[min(i + 1, 4)], 4);
+    // Only one address in 1,800 has the first four digits anywhere.
+    if (n == 3 && !has_zero_digit(wrong)) break;
+  }
+  return has_zero_digit(wrong);
 }
 
 // Twenty bytes of the subgroup's digests, from word `first` on; each member gets its own.
@@ -107,35 +131,47 @@ INLINE Address case_bits(Subgroup subgroup, Address x) {
   return own_bytes(subgroup, s, 0);
 }
 
-INLINE bool matches(Subgroup subgroup, __constant Search *search, Address x) {
-  uint agreeing = 0;
+// The conditions besides the patterns. The case of a word or an infix is left to the host.
+INLINE bool meets_the_rest(__constant Parameters *parameters, __global const uint2 *ranges, Address x) {
+  if (parameters->score != NO_SCORE && score_of(x, parameters) < parameters->bar) return false;
+  if (parameters->zero_bytes && zero_bytes(x) < parameters->zero_bytes && leading_zero_bits(x) / 8 < parameters->or_leading) return false;
+  if (parameters->bucket_bits && !in_ranges(ranges, parameters->bucket_bits, x)) return false;
+  bool has_infix = parameters->infix_count == 0;
 #pragma unroll 1
-  for (uint n = 0; n < search->pattern_count; n++)
-    agreeing |= (uint)agrees(x, &search->patterns[n].mask, &search->patterns[n].value) << n;
-  if (agreeing && zero_bytes(x) < search->zero_bytes && leading_zero_bits(x) / 8 < search->or_leading) agreeing = 0;
-#if CASED
-  if (IS_WORTH(any_member(subgroup, agreeing != 0))) {
-    Address bits = case_bits(subgroup, x);
-#pragma unroll 1
-    for (uint n = 0; n < search->pattern_count; n++)
-      agreeing &= ~((uint)!agrees(bits, &search->patterns[n].cased, &search->patterns[n].upper) << n);
-  }
-#endif
-  return agreeing != 0;
+  for (uint n = 0; n < parameters->infix_count; n++) has_infix |= contains(x, &parameters->infixes[n]);
+  return has_infix;
 }
 
-// Whether this member's digest ends in a hit or a near miss. The filter turns most subgroups away in
-// their own layout; a goal with no fixed bits pays a few percent to get the addresses out of it.
-INLINE bool is_sought(Subgroup subgroup, __constant Search *search, const Lane *digest) {
+INLINE bool meets_goal(Subgroup subgroup, __constant Parameters *parameters, __global const uint2 *ranges, Address x) {
+  uint fitting = 0;  // a bit for each pattern
+  if (meets_the_rest(parameters, ranges, x)) {
+#pragma unroll 1
+    for (uint n = 0; n < parameters->pattern_count; n++) fitting |= (uint)agrees(x, &parameters->patterns[n].bits) << n;
+  }
+#if CASED
+  rejoin(subgroup);
+  if (IS_NEEDED(any_member(subgroup, fitting != 0))) {
+    Address bits = case_bits(subgroup, x);
+#pragma unroll 1
+    for (uint n = 0; n < parameters->pattern_count; n++)
+      fitting &= ~((uint)!agrees(bits, &parameters->patterns[n].letter_case) << n);
+  }
+#endif
+  return fitting != 0;
+}
+
+// Whether this member's digest ends in an address to report. The filter, the bits that all reports
+// share, is tested without leaving the subgroup's layout, and most subgroups stop there. A goal with
+// no such bits pays a few percent to give each member its own address.
+INLINE bool is_sought(Subgroup subgroup, __constant Parameters *parameters, __global const uint2 *ranges, const Lane *digest) {
   Lane wrong = {0, 0};
 #pragma unroll
   for (int i = 0; i < 3; i++)
     wrong = or_masked(wrong, xor_lanes(digest[1 + i], fixed_lane(subgroup, FILTER_VALUE + i)), fixed_lane(subgroup, FILTER_MASK + i));
   bool passes = any_state_clear(subgroup, wrong), sought = false;
-  if (IS_WORTH(passes)) {
+  if (IS_NEEDED(passes)) {
     Address x = own_bytes(subgroup, digest, 3);
-    sought = matches(subgroup, search, x) || agrees(x, &search->near_miss.mask, &search->near_miss.value);
-    if (search->score != NO_SCORE) sought |= score_of(x, search) >= search->bar;
+    sought = meets_goal(subgroup, parameters, ranges, x) || agrees(x, &parameters->near_miss);
   }
   return passes & sought;
 }

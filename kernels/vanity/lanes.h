@@ -13,13 +13,14 @@ typedef struct { uint a, b; } Lane;
 typedef struct {
   ShuffleSpace space;
   uint member;
-  __local const uint2 *fixed;  // this member's column of Search.lanes, already sliced
+  __local const uint2 *fixed;  // this member's column of Parameters.lanes, already sliced
 } Subgroup;
 
 #define UNROLL_LANES UNROLL_SHUFFLES
 
 // Whether to do work that is needed only if `condition`, which is the same for the whole subgroup.
-#define IS_WORTH(condition) ((condition) | !HAS_SHUFFLE)
+// Emulated shuffles may not be skipped, so with those the work is always done.
+#define IS_NEEDED(condition) ((condition) | !HAS_SHUFFLE)
 
 // The lane that is `value` in every state.
 INLINE Lane uniform_lane(Subgroup subgroup, ulong value) {
@@ -28,21 +29,22 @@ INLINE Lane uniform_lane(Subgroup subgroup, ulong value) {
   return lane;
 }
 
-INLINE Subgroup gather_subgroup(ShuffleSpace space, __local uint2 *table, __constant Search *search) {
+// Slices the fixed lanes into local memory, once for the whole group.
+INLINE Subgroup set_up_subgroup(ShuffleSpace space, __local uint2 *table, __constant Parameters *parameters) {
   uint member = get_local_id(0) % SUBGROUP_SIZE;
   Subgroup subgroup = {space, member, table + member};
   for (uint i = get_local_id(0); i < FIXED_LANES * SUBGROUP_SIZE; i += GROUP) {
-    Lane lane = uniform_lane(subgroup, search->lanes[i / SUBGROUP_SIZE]);
+    Lane lane = uniform_lane(subgroup, parameters->lanes[i / SUBGROUP_SIZE]);
     table[i].x = lane.a, table[i].y = lane.b;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   return subgroup;
 }
 
-#define DECLARE_SUBGROUP(subgroup, search)          \
+#define DECLARE_SUBGROUP(subgroup, parameters)          \
   DECLARE_SHUFFLE_SPACE(space);                     \
   __local uint2 table[FIXED_LANES * SUBGROUP_SIZE]; \
-  Subgroup subgroup = gather_subgroup(space, table, search)
+  Subgroup subgroup = set_up_subgroup(space, table, parameters)
 
 INLINE Lane fixed_lane(Subgroup subgroup, int place) {
   uint2 words = subgroup.fixed[SUBGROUP_SIZE * place];
@@ -58,6 +60,7 @@ INLINE Lane byte_mask(Subgroup subgroup, int first, int end) {
   return lane;
 }
 
+// The word of the member whose number is `members` less, modulo 32.
 INLINE uint from_behind(Subgroup subgroup, uint word, int members) {
   if (HAS_SHUFFLE && members % SUBGROUP_SIZE == 0) return word;
   return shuffle_word(subgroup.space, word, subgroup.member - members);
@@ -68,13 +71,13 @@ INLINE uint rotated_word(Subgroup subgroup, Lane lane, int by, int side) {
   return from_behind(subgroup, (by + side) % 2 ? lane.b : lane.a, (by + 1 - side) / 2);
 }
 
-// Trades the odd bits of a for the even bits of b.
+// Swaps the odd bits of a for the even bits of b.
 INLINE Lane interleaved(Lane lane) {
-  Lane traded = {choose_bits(0x55555555, lane.a, lane.b << 1), choose_bits(0x55555555, lane.a >> 1, lane.b)};
-  return traded;
+  Lane swapped = {choose_bits(0x55555555, lane.a, lane.b << 1), choose_bits(0x55555555, lane.a >> 1, lane.b)};
+  return swapped;
 }
 
-// A 32 x 32 bit transposition across the subgroup; its own inverse. Step k trades bit k of the place
+// A 32 x 32 bit transposition across the subgroup; its own inverse. Step k swaps bit k of the place
 // in the word for bit k - 1 (modulo 5) of the member's number, which suits `interleaved`.
 INLINE uint transposed(Subgroup subgroup, uint word) {
   UNROLL_SHUFFLES
@@ -106,15 +109,17 @@ INLINE bool any_state_clear(Subgroup subgroup, Lane lane) { return ~subgroup_or(
 
 INLINE bool any_member(Subgroup subgroup, bool condition) { return subgroup_or(subgroup.space, condition) != 0; }
 
+// Must follow code in which members took different branches, before the next shuffle.
 INLINE void rejoin(Subgroup subgroup) { rejoin_subgroup(); }
 
 #else
 
-typedef __constant Search *Subgroup;
+// A work-item hashes alone, and needs only the fixed lanes.
+typedef __constant Parameters *Subgroup;
 
 #define UNROLL_LANES _Pragma("unroll")
-#define IS_WORTH(condition) (condition)
-#define DECLARE_SUBGROUP(subgroup, search) Subgroup subgroup = search
+#define IS_NEEDED(condition) (condition)
+#define DECLARE_SUBGROUP(subgroup, parameters) Subgroup subgroup = parameters
 
 INLINE Lane uniform_lane(Subgroup subgroup, ulong value) {
   Lane lane = {(uint)value, (uint)(value >> 32)};
@@ -141,8 +146,8 @@ INLINE void rejoin(Subgroup subgroup) {}
 #endif
 
 INLINE Lane rotated(Subgroup subgroup, Lane lane, int by) {
-  Lane turned = {rotated_word(subgroup, lane, by, 0), rotated_word(subgroup, lane, by, 1)};
-  return turned;
+  Lane result = {rotated_word(subgroup, lane, by, 0), rotated_word(subgroup, lane, by, 1)};
+  return result;
 }
 
 INLINE Lane xor_lanes(Lane x, Lane y) {

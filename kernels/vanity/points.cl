@@ -41,9 +41,10 @@ INLINE void point_lanes(Subgroup subgroup, Lane lanes[COORDINATES][4], Number x,
 
 // `products` has room for `depth` numbers for each work-item: that many rows share an inversion.
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void try_rows(__global Reports *reports, __constant Search *search, __global const Row *rows, uint row_count,
+void try_rows(__global Reports *reports, __constant Parameters *parameters, __global const uint2 *ranges,
+              __global const Row *rows, uint row_count,
               __global const Point *steps, __global Number *products, uint depth) {
-  DECLARE_SUBGROUP(subgroup, search);
+  DECLARE_SUBGROUP(subgroup, parameters);
   const uint id = get_global_id(0), width = get_global_size(0);
   __global const Point *step = steps + id;
 
@@ -83,7 +84,7 @@ void try_rows(__global Reports *reports, __constant Search *search, __global con
         for (int i = 0; i < 4; i++) s[i] = lanes[image < 2 ? 0 : 2 + image / 2][i], s[4 + i] = lanes[1 + image % 2][i];
         s[8] = uniform_lane(subgroup, 1);
         derive(subgroup, s, 9);
-        if (is_sought(subgroup, search, s)) {
+        if (is_sought(subgroup, parameters, ranges, s)) {
           uint candidate = (ahead ? width + id : width - 1 - id) * IMAGES + image;
           if (candidate - rows[r].first < rows[r].count) report(reports, r, candidate);
         }

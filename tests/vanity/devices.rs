@@ -105,7 +105,7 @@ fn a_wrong_kernel_ends_in_status_4_and_never_in_no_match() {
         return;
     }
     const HASH: &str = "derive(subgroup, s, MESSAGE_LANES);";
-    const TEST: &str = "is_sought(subgroup, search, s)";
+    const TEST: &str = "is_sought(subgroup, parameters, ranges, s)";
     // The start-up check tries the job's two ends, and salts of its own.
     let later = "counter - 0x10000 < 0x1e0000";
     let faults = [

@@ -108,3 +108,32 @@ fn a_salt_that_would_be_useless_or_stealable_is_refused() {
     rules.into_iter().fold(ran, |ran, rule| ran.says(rule));
     assert_eq!(folder.files_ending("").len(), 0);
 }
+
+#[test]
+fn keys_at_the_top_of_a_batch_reach_only_the_jobs_that_take_them() {
+    let folder = Folder::new();
+    folder.write("password", "correct horse\n");
+    folder.write("code", "6000");
+    let shared = format!(
+        "workload = 'vanity'\ndevice = 'cpu'\nprefix = 'a'\npassword-file = 'password'\nnonce = 1\n\
+         caller = '{CALLER}'\ninit-code = 'code'\nowners = '{CALLER}'\nmin-score = 3\n"
+    );
+    let jobs = "[[job]]\ntarget = 'create3'\ndeployer = 'create3-factory'\n\
+                [[job]]\ntarget = 'create2'\ncreatex = true\n";
+    folder.write("batch.toml", format!("{shared}{jobs}"));
+    let results = folder.run("run batch.toml --json").exits(0).objects();
+    let targets = Vec::from_iter(results.iter().map(|result| text(&result["target"])));
+    assert_eq!(targets, ["create3", "create2"]);
+    assert!(results.iter().all(|result| result["caller"] == CALLER));
+
+    // A job's own key is refused, at its line.
+    for (key, cause) in [
+        ("password-file = 'password'", "batch.toml:16: `password-file`: this search makes no key"),
+        ("span = 0", "batch.toml:16: `span`: "),
+        ("stop-score = 1", "batch.toml:16: `stop-score`: "),
+        ("words = 'password'", "batch.toml:16: `words`: "),
+    ] {
+        folder.write("batch.toml", format!("{shared}{jobs}{key}\n"));
+        folder.run("run batch.toml").exits(2).says(cause);
+    }
+}

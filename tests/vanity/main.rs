@@ -6,6 +6,7 @@ mod devices;
 #[cfg(unix)]
 mod evm;
 mod factories;
+mod goals;
 mod init_code;
 mod key_safety;
 mod keys;

@@ -76,18 +76,18 @@ fn a_flood_loses_nothing_even_with_room_for_one_report() {
 }
 
 #[test]
-fn a_hunt_shows_rising_scores_and_ends_with_the_best() {
+fn a_scored_search_shows_rising_scores_and_ends_with_the_best() {
     for (device, mode) in
         device_kinds().into_iter().flat_map(|device| [(device, "uniswap-v4"), (device, "letters")])
     {
         let score: Score = mode.parse().unwrap();
-        let hunt = format!("{} --device {device} --score {mode} --start 0", create2());
-        let found = Folder::new().run(&format!("{hunt} --span 50000")).exits(0).objects();
+        let search = format!("{} --device {device} --score {mode} --start 0", create2());
+        let found = Folder::new().run(&format!("{search} --span 50000")).exits(0).objects();
         let best = first_addresses(50_000).map(|address| score.of(address)).max().unwrap();
         assert!(scores(&found).is_sorted_by(|a, b| a < b), "{found:?}");
         assert_eq!(scores(&found).pop(), Some(best.into()));
         let stopped = Folder::new()
-            .run(&format!("{hunt} --min-score 5 --stop-score {best}"))
+            .run(&format!("{search} --min-score 5 --stop-score {best}"))
             .exits(0)
             .objects();
         assert!(scores(&stopped)[0] >= 5 && scores(&stopped).pop() >= Some(best.into()));

@@ -14,7 +14,8 @@ use crate::config::{DeviceChoice, Settings};
 use crate::session::{Console, Session, Status};
 use crate::sync::IgnorePoison;
 use crate::workloads::vanity::{
-    Bits, Goal, KeyTarget, OutputPolicy, Pattern, Score, SearchRequest, StopRule, Target,
+    Bits, Goal, KeyTarget, Match, OutputPolicy, Pattern, Score, Scoring, SearchRequest, StopRule,
+    Target,
 };
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -104,26 +105,30 @@ struct Flags {
 
 impl Flags {
     fn goal(&self) -> Result<Option<Goal>> {
-        let scored = |is_asked: bool, mode| is_asked.then_some(Goal::Score { mode, least: 1 });
+        let scored = |is_asked: bool, mode| {
+            is_asked.then(|| (Match::default(), Some(Scoring { mode, least: 1 })))
+        };
+        let exactly = |pattern: Pattern| (Match::from(pattern), None);
         let first_digit = |text: &String| {
             text.chars().next().and_then(|digit| digit.to_digit(16)).ok_or("give a hex digit")
         };
         let leading = self.leading.as_ref().map(first_digit).transpose().refuse("--leading")?;
         let modes = [
-            self.benchmark.then(|| Pattern::from(Bits::leading(BENCHMARK_ZEROS, 0)).into()),
+            self.benchmark.then(|| exactly(Bits::leading(BENCHMARK_ZEROS, 0).into())),
             scored(self.zeros, Score::Digits(0, 0)),
             scored(self.letters, Score::Digits(10, 15)),
             scored(self.numbers, Score::Digits(0, 9)),
             leading.and_then(|digit| scored(true, Score::LeadingDigits(digit as u8, digit as u8))),
             self.matching.and_then(|mask| scored(true, Score::Matching(mask.bits))),
-            self.exact.map(Goal::from),
+            self.exact.map(exactly),
             scored(self.leading_range, Score::LeadingDigits(self.min, self.max)),
             scored(self.range, Score::Digits(self.min, self.max)),
             scored(self.mirror, Score::Mirror),
             scored(self.leading_doubles, Score::LeadingDoubles),
             scored(self.zero_bytes, Score::ZeroBytes),
         ];
-        Ok(modes.into_iter().flatten().next())
+        let first = modes.into_iter().flatten().next();
+        first.map(|(conditions, scoring)| Goal::new(conditions, scoring)).transpose()
     }
 
     /// The settings, with the devices that are not skipped.
@@ -174,7 +179,7 @@ fn search(flags: &Flags) -> Result<()> {
         nonce: flags.contract.then_some(0),
         plain_offsets: true,
     };
-    let (count, only_better) = (flags.benchmark.then_some(1), matches!(goal, Goal::Score { .. }));
+    let (count, only_better) = (flags.benchmark.then_some(1), goal.scoring().is_some());
     let stop_rule = StopRule { count, only_better, stop_score: None };
     let request = SearchRequest {
         target: Target::Keys(keys),

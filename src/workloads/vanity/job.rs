@@ -1,22 +1,22 @@
-//! One search with all its inputs fixed, as the scheduler sees it.
+//! One search with all its inputs fixed: its candidates, and which of them a device must report.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use ruint::aliases::U256;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::ethereum::{Address, Word};
 use super::goal::{Bits, Goal};
-use super::recipe::Recipe;
+use super::hash_chain::HashChain;
 use super::stop_rule::StopRule;
 use super::target::{Image, Target};
-use super::{cpu, known, opencl, search, variants};
-use crate::registry::Variant;
-use crate::scheduler::{Case, Engine, Job, Setup, Span, Verdict, Wanted, Watch};
+use crate::scheduler::{Span, Verdict, Watch};
 use crate::store::Candidate;
 use crate::{Error, Result};
+
+/// The workload's name, which is also that of its command.
+pub const WORKLOAD: &str = "vanity";
 
 /// The most numbers in a job, and the span of one that has none given: a century on any device.
 pub const LONGEST_SPAN: u64 = u64::MAX / 960 * 960;
@@ -44,10 +44,11 @@ pub struct Inputs {
 pub struct VanityJob {
     /// What was asked for.
     pub inputs: Inputs,
-    pub(super) recipe: Recipe,
+    pub(super) chain: HashChain,
     /// Candidates in every unit but the last.
-    unit_size: u64,
-    /// By rarity. They begin as a hit does, so the audit's reports take the same path as hits.
+    pub(super) unit_size: u64,
+    /// The bits of a near miss at each rarity. They are the first of the bits that a hit has, so a
+    /// device finds both in the same way.
     near_misses: Vec<Bits>,
     bar: AtomicU32,
 }
@@ -56,21 +57,23 @@ impl VanityJob {
     /// Checks the inputs.
     pub fn new(inputs: Inputs) -> Result<Self> {
         let Inputs { target, goal, span, .. } = &inputs;
-        goal.check()?;
         let room = target.room_after(inputs.start.number())?;
         if *span == 0 || U256::from(span - 1) > room {
             let most = room.saturating_to::<u64>().saturating_add(1);
             return Err(Error::bad_input(format_args!(
                 "from this start, --span must be from 1 to {most}"
-            )));
+            ))
+            .about("span"));
         }
         // A multiple of 960 units makes equal shards.
         let units = 960 * span.div_ceil(960 * (MOST_CANDIDATES_IN_UNIT / target.images()));
-        let ideal = goal.required(u32::MAX);
+        let best_hit = goal.required(u32::MAX);
         Ok(Self {
-            recipe: Recipe::new(target),
+            chain: HashChain::new(target),
             unit_size: span.div_ceil(units).max(FEWEST_NUMBERS_IN_UNIT) * target.images(),
-            near_misses: (0..=Watch::RAREST as usize).map(|rarity| ideal.resized(rarity)).collect(),
+            near_misses: (0..=Watch::RAREST as usize)
+                .map(|rarity| best_hit.resized(rarity))
+                .collect(),
             bar: AtomicU32::new(0),
             inputs,
         })
@@ -79,6 +82,11 @@ impl VanityJob {
     /// From now on devices need report only this score or more.
     pub fn raise_bar(&self, bar: u32) {
         self.bar.fetch_max(bar, Ordering::Relaxed);
+    }
+
+    /// The greatest bar so far.
+    pub(super) fn raised_bar(&self) -> u32 {
+        self.bar.load(Ordering::Relaxed)
     }
 
     /// The offset or salt of the candidate at a place, and its image.
@@ -129,80 +137,21 @@ impl VanityJob {
     }
 
     /// The verdict on an address.
-    pub(super) fn judge(&self, address: Address, watch: &Watch) -> Verdict {
-        let hit = self.inputs.goal.accepts(address, watch.bar as u32);
-        Verdict { hit, near_miss: self.near_miss(watch).holds(address), tolerated: false }
+    pub(super) fn verdict(&self, address: Address, watch: &Watch) -> Verdict {
+        let (goal, bar) = (&self.inputs.goal, watch.bar as u32);
+        let is_admitted = goal.admits(address, bar);
+        let hit = is_admitted && goal.accepts(address, bar);
+        let near_miss = self.near_miss(watch).holds(address);
+        Verdict { hit, near_miss, tolerated: is_admitted && !hit }
     }
 
-    /// The macros of kernels/vanity/search.h that the job fixes.
+    /// The macros of kernels/vanity/parameters.h that the job fixes.
     pub(super) fn defines(&self) -> Vec<(&'static str, u64)> {
-        let mut defines = self.recipe.defines();
+        let mut defines = self.chain.defines();
         defines.extend([
             ("IMAGES", self.inputs.target.images()),
             ("CASED", self.inputs.goal.is_cased().into()),
         ]);
         defines
-    }
-}
-
-impl Job for VanityJob {
-    fn workload(&self) -> &'static str {
-        super::NAME
-    }
-
-    fn inputs(&self) -> Value {
-        json!(self.inputs)
-    }
-
-    fn title(&self) -> String {
-        let plain = matches!(&self.inputs.target, Target::Keys(keys) if keys.plain_offsets);
-        format!(
-            "{} search{}",
-            self.inputs.target.name(),
-            if plain { " with plain offsets" } else { "" }
-        )
-    }
-
-    fn units(&self) -> u64 {
-        self.size().div_ceil(self.unit_size.into()) as u64
-    }
-
-    fn unit_size(&self, unit: u64) -> u64 {
-        let left = self.size().saturating_sub(self.place(Candidate { unit, index: 0 }));
-        left.min(self.unit_size.into()) as u64
-    }
-
-    fn variants(&self) -> &'static [Variant] {
-        variants::VARIANTS
-    }
-
-    fn build_key(&self) -> String {
-        format!("{:?}", self.defines())
-    }
-
-    fn open(&self, setup: &Setup) -> Result<Box<dyn Engine>> {
-        Ok(if setup.variant.is_host() {
-            Box::new(cpu::engine())
-        } else {
-            Box::new(opencl::OpenClEngine::new(self, setup)?)
-        })
-    }
-
-    fn examine(&self, candidate: Candidate, watch: &Watch) -> Verdict {
-        self.address_at(self.place(candidate))
-            .map(|address| self.judge(address, watch))
-            .unwrap_or_default()
-    }
-
-    fn bar(&self) -> u64 {
-        self.bar.load(Ordering::Relaxed).into()
-    }
-
-    fn select_results(&self, hits: &mut Vec<Candidate>) -> Wanted {
-        search::select_results(self, hits)
-    }
-
-    fn known_answers(&self) -> Vec<Case> {
-        known::for_job(self)
     }
 }

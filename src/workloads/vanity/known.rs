@@ -1,17 +1,18 @@
 //! Known answers for the start-up check and `quern selftest`, and jobs for `quern bench`.
 //!
-//! Some are the embedded vectors. The others are planted: the host's reference derives an address
-//! at a chosen place, and all 40 of its digits become the goal.
+//! Some are the embedded vectors. The others are planted: the host's reference derives addresses
+//! at chosen places, and the goal is made from their digits.
 
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ruint::aliases::U256;
+use ruint::aliases::{U160, U256};
 
 use super::ethereum::{Address, keccak};
-use super::goal::{Goal, Look, Pattern, Score};
+use super::goal::{Goal, Match, Notation, Pattern, Score, Scoring, Words};
+use super::hash_chain::HashChain;
 use super::job::{Inputs, LONGEST_SPAN, VanityJob};
-use super::recipe::Recipe;
 use super::stop_rule::StopRule;
 use super::target::{Guard, KeyTarget, PublicKey, SaltTarget, Target};
 use super::vectors::{self, Sweep, Vector};
@@ -19,9 +20,11 @@ use crate::device::DeviceKind;
 use crate::scheduler::{Case, Job};
 use crate::workloads::Probe;
 
-/// Candidates in a case that the host scores in full, and how many of them should be hits.
-const TILE: u64 = 384;
-const TILE_HITS: f64 = 12.0;
+/// Candidates in a case whose addresses the host derives in full.
+const SAMPLE: u64 = 384;
+
+/// How many of them should reach a case's score.
+const SAMPLE_HITS: usize = 12;
 
 fn job(target: &Target, goal: Goal, start: U256, span: u64) -> VanityJob {
     let inputs = Inputs {
@@ -46,11 +49,8 @@ fn exactly(addresses: impl IntoIterator<Item = Address>, is_cased: bool) -> Goal
         let pattern = Pattern::whole(&address.to_string()).expect("an address is a pattern");
         if is_cased { pattern } else { pattern.in_any_case() }
     };
-    Goal::Look(Look {
-        patterns: addresses.into_iter().map(pattern).collect(),
-        zero_bytes: 0,
-        or_leading: None,
-    })
+    let patterns = addresses.into_iter().map(pattern).collect();
+    Goal::new(Match { patterns, ..Match::default() }, None).expect("the addresses exist")
 }
 
 fn place_of(vector: &Vector, start: U256) -> u128 {
@@ -103,46 +103,125 @@ fn planted_around(target: &Target, span: u64, is_cased: bool, edges: &[u64]) -> 
     case(format!("planted in {}", probe.title()), job(target, goal, start, span), places)
 }
 
-/// Every hit of a goal in a tile, as the host finds them.
-fn scored_by_host(name: &str, target: &Target, goal: Goal) -> Case {
-    let job = job(target, goal, start_before_carry(target, 9), TILE / target.images());
-    let is_hit = |&place: &u128| {
-        job.address_at(place).is_some_and(|address| job.inputs.goal.accepts(address, 0))
-    };
-    let hits: Vec<_> = (0..job.size()).filter(is_hit).collect();
-    case(name.into(), job, hits)
+/// A few candidates of a target with their addresses, from which cases for each kind of goal are made.
+struct Sample<'a> {
+    target: &'a Target,
+    addresses: Vec<Address>,
+    /// Conditions that every address meets, and that choose the program with or without case.
+    any: Match,
 }
 
-/// The score with a bar that some of a tile reach.
-fn eased(target: &Target, mode: Score) -> Case {
-    let least =
-        (1..).find(|&score| mode.chance(score + 1) * (TILE as f64) < TILE_HITS).unwrap_or(1);
-    scored_by_host(&format!("score {mode}"), target, Goal::Score { mode, least })
+impl<'a> Sample<'a> {
+    fn new(target: &'a Target, is_cased: bool) -> Self {
+        let job = Self::job(target, Pattern::default().into());
+        let address = |place| job.address_at(place).expect("no offset here cancels the key");
+        let mut any = Match::default();
+        any.patterns.extend(Pattern::prefix("A").ok().filter(|_| is_cased));
+        Self { target, addresses: (0..job.size()).map(address).collect(), any }
+    }
+
+    fn job(target: &Target, goal: Goal) -> VanityJob {
+        job(target, goal, start_before_carry(target, 9), SAMPLE / target.images())
+    }
+
+    /// A case with every hit of a goal, as the host finds them.
+    fn case(&self, name: &str, conditions: Match, scoring: Option<Scoring>) -> Case {
+        let goal = Goal::new(conditions, scoring).expect("the built-in goals are sound");
+        let places = (0..).zip(&self.addresses);
+        let hits = Vec::from_iter(places.filter(|&(_, &it)| goal.accepts(it, 0)).map(|it| it.0));
+        let job = Self::job(self.target, goal);
+        case(format!("{name} in {}", job.title()), job, hits)
+    }
+
+    /// The score with a bar that some of the sample reach.
+    fn scored(&self, mode: Score) -> Case {
+        self.case(&format!("score {mode}"), self.any.clone(), Some(self.scoring(mode)))
+    }
+
+    fn scoring(&self, mode: Score) -> Scoring {
+        let mut scores = Vec::from_iter(self.addresses.iter().map(|&address| mode.of(address)));
+        scores.sort_unstable();
+        Scoring { mode, least: scores[scores.len() - SAMPLE_HITS].max(1) }
+    }
+
+    fn zero_counts(&self) -> Case {
+        let conditions = Match { zero_bytes: 1, or_leading: Some(1), ..self.any.clone() };
+        self.case("zero bytes", conditions, None)
+    }
+
+    /// Bounds at two of the addresses and just outside them, and words of every length. Half of the
+    /// words miss by their last digit, which puts several into one bucket of the table.
+    fn ranges(&self) -> [Case; 3] {
+        let mut sorted = self.addresses.clone();
+        sorted.sort_unstable();
+        let bounded = |margin: U160| {
+            let [above, below] = [sorted[90].number() - margin, sorted[110].number() + margin];
+            let [above, below] = [above, below].map(|bound| Some(Address::from_number(bound)));
+            self.case("bounds", Match { above, below, ..self.any.clone() }, None)
+        };
+        let words = self.addresses.iter().step_by(8).enumerate().flat_map(|(number, address)| {
+            let length = 3 + number % 14;
+            let word = move |change: u8| {
+                let changed = address.number() ^ U160::from(change) << (160 - 4 * length);
+                hex::encode(Address::from_number(changed).0)[..length].to_owned()
+            };
+            [number as u8 % 2, 2, 5, 8].map(word)
+        });
+        let words = Words::new(Notation::Hex, false, words).expect("the words are hex");
+        let listed = self.case("words", Match { words: Some(words), ..self.any.clone() }, None);
+        [bounded(U160::ZERO), bounded(U160::ONE), listed]
+    }
+
+    /// Infixes at both ends of an address and across its words. The last two would match only if
+    /// the address went on with zeros, or with its last word again.
+    fn infixes(&self) -> Case {
+        let spans = [
+            (0, 3),
+            (37, 3),
+            (6, 4),
+            (13, 5),
+            (24, 16),
+            (0, 16),
+            (21, 9),
+            (31, 6),
+            (35, 6),
+            (35, 7),
+        ];
+        let infix = |(number, (first, length)): (usize, (usize, usize))| {
+            let digits = hex::encode(self.addresses[37 * number].0);
+            let beyond = if length == 6 { "0" } else { &digits[32..] };
+            format!("{digits}{beyond}")[first..first + length].parse().expect("the infix is hex")
+        };
+        let infixes = spans.into_iter().enumerate().map(infix).collect();
+        self.case("infixes", Match { infixes, ..self.any.clone() }, None)
+    }
+
+    /// A case for every kind of condition, and one for a score among the addresses that meet some.
+    fn conditions(&self) -> impl Iterator<Item = Case> + use<> {
+        let infixes = vec!["7".parse().expect("the infix is hex")];
+        let some = Match { below: Some(Address([0xc0; 20])), infixes, ..self.any.clone() };
+        let scored = self.case("scored matches", some, Some(self.scoring(Score::Digits(0, 0))));
+        self.ranges().into_iter().chain([self.infixes(), self.zero_counts(), scored])
+    }
 }
 
-fn zero_counts(target: &Target) -> Case {
-    let look = Look { patterns: vec![Pattern::default()], zero_bytes: 1, or_leading: Some(1) };
-    scored_by_host("zero bytes", target, Goal::Look(look))
-}
-
-/// What a program must pass before its first job: that job's chain of hashes and kind of goal.
+/// What a program must pass before its first job: that job's chain of hashes and kinds of goal.
 pub fn for_job(own: &VanityJob) -> Vec<Case> {
     let Inputs { target, goal, .. } = &own.inputs;
     let is_alike = |it: &Vector| {
         it.target.images() == target.images()
-            && Recipe::new(&it.target).defines() == own.recipe.defines()
+            && HashChain::new(&it.target).defines() == own.chain.defines()
     };
     let vectors = vectors::singles().into_iter().filter(is_alike).rev().take(2);
     let mut cases: Vec<_> =
         vectors.map(|vector| from_vector(&vector, 37, goal.is_cased())).collect();
     cases.push(planted(target, 128, goal.is_cased()));
-    match goal {
-        Goal::Score { mode, .. } => cases.push(eased(target, *mode)),
-        Goal::Look(look) if look.zero_bytes > 0 && !goal.is_cased() => {
-            cases.push(zero_counts(target))
-        }
-        Goal::Look(_) => {}
-    }
+    let sample = LazyCell::new(|| Sample::new(target, goal.is_cased()));
+    let conditions = goal.conditions();
+    cases.extend(goal.scoring().map(|scoring| sample.scored(scoring.mode)));
+    cases.extend((conditions.zero_bytes > 0).then(|| sample.zero_counts()));
+    cases.extend(goal.ranges().into_iter().flat_map(|_| sample.ranges()));
+    cases.extend((!conditions.infixes.is_empty()).then(|| sample.infixes()));
     // An address with no letter at all would give a job that another program serves.
     cases.retain(|case| case.job.build_key() == own.build_key());
     cases
@@ -183,16 +262,17 @@ pub fn for_selftest(full: bool) -> Vec<Case> {
         planted(&create3, 256, true),
     ];
     let modes = "zeros letters mirror leading-doubles zero-bytes leading-zero-bytes leading:7 leading-range:3-9 range:2-c matching:d?a?b?1?c? uniswap-v4";
-    cases.extend(
-        modes.split(' ').map(|mode| eased(&create2, mode.parse().expect("the mode exists"))),
-    );
-    cases.push(zero_counts(&create2));
+    let sample = Sample::new(&create2, false);
+    cases.extend(modes.split(' ').map(|it| sample.scored(it.parse().expect("the mode exists"))));
+    for (target, is_cased) in [(&account, false), (&create2, false), (&create3, true)] {
+        cases.extend(Sample::new(target, is_cased).conditions());
+    }
 
     let programs: Vec<_> = cases.iter().map(|case| case.job.build_key()).collect();
     let sweeps = vectors::sweeps();
     let vectors =
         vectors::singles().into_iter().chain(sweeps.iter().flat_map(|sweep| sweep.hits.clone()));
-    // The leads run through every member of a warp.
+    // The leads run through every member of a subgroup.
     let vectors = vectors
         .zip((0..32).cycle())
         .map(|(it, lead)| from_vector(&it, lead, it.target.name() == "create3"));
@@ -200,6 +280,15 @@ pub fn for_selftest(full: bool) -> Vec<Case> {
     if full {
         cases.extend(sweeps.iter().map(from_sweep));
         cases.extend([planted(&plain, 256, true), planted(&contract, 256, false)]);
+        for (target, is_cased) in [(&plain, true), (&contract, false)] {
+            cases.extend(Sample::new(target, is_cased).conditions());
+        }
+        let safes = vectors::singles().into_iter().filter(|it| it.target.name() == "safe");
+        let safes = BTreeMap::from_iter(safes.map(|it| (HashChain::new(&it.target).defines(), it)));
+        for Vector { target, .. } in safes.values() {
+            cases.push(planted(target, 256, false));
+            cases.extend(Sample::new(target, false).conditions());
+        }
         let Target::Keys(keys) = contract else { unreachable!("a contract has a key") };
         let nonces = [1, 127, 128, 65_536, 1 << 40, u64::MAX - 1];
         cases.extend(nonces.map(|nonce| {

@@ -8,9 +8,10 @@ use crate::registry::{GROUP, Needs, Tunable, Variant};
 pub const SLICED: &str = "keccak-sliced";
 
 const SOURCES: &[KernelFile] = &[
-    kernel_file!("vanity/search.h"),
+    kernel_file!("vanity/parameters.h"),
     kernel_file!("vanity/lanes.h"),
     kernel_file!("vanity/keccak.h"),
+    kernel_file!("vanity/ranges.h"),
     kernel_file!("vanity/goal.h"),
     kernel_file!("vanity/field.h"),
     kernel_file!("vanity/points.cl"),

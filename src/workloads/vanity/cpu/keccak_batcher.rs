@@ -4,8 +4,8 @@ use keccak::{Backend, ParState1600, State1600};
 
 use crate::scheduler::Watch;
 use crate::workloads::vanity::ethereum::Address;
+use crate::workloads::vanity::hash_chain::digest_lanes;
 use crate::workloads::vanity::job::VanityJob;
-use crate::workloads::vanity::recipe::digest_lanes;
 
 /// Messages that gather before any is hashed. A wide load straight after the narrow stores that
 /// made its data would stall, and this many states still fit the first-level cache.
@@ -58,9 +58,9 @@ impl<'a, B: Backend> KeccakBatcher<'a, B> {
 
     #[inline(never)]
     fn hash_batch(&mut self) {
-        let (recipe, [mask, value]) = (&self.job.recipe, self.filter);
+        let (chain, [mask, value]) = (&self.job.chain, self.filter);
         self.groups.iter_mut().for_each(B::get_par_f1600());
-        for (block, first_byte) in [(&recipe.create2, 0), (&recipe.create, 12)] {
+        for (block, first_byte) in [(&chain.create2, 0), (&chain.create, 12)] {
             let Some(block) = block else { continue };
             for state in self.groups.iter_mut().flatten() {
                 absorb(state, &block.lanes(&digest(state)[first_byte..]));
@@ -71,7 +71,7 @@ impl<'a, B: Backend> KeccakBatcher<'a, B> {
             let state = &self.groups[n / Self::GROUP][n % Self::GROUP];
             if (0..3).fold(0, |wrong, i| wrong | (state[1 + i] ^ value[i]) & mask[i]) == 0 {
                 let address = Address(*digest(state).last_chunk().expect("a digest has 32 bytes"));
-                if self.job.judge(address, self.watch).is_due() {
+                if self.job.verdict(address, self.watch).is_due() {
                     self.found.push(place);
                 }
             }

@@ -13,8 +13,8 @@ use keccak::{Backend, BackendClosure, Keccak};
 use keccak_batcher::KeccakBatcher;
 
 use super::ethereum::Word;
+use super::hash_chain::Block;
 use super::job::VanityJob;
-use super::recipe::Block;
 use super::rows::{self, Row};
 use super::target::Target;
 use crate::scheduler::{HostEngine, Job, Watch};
@@ -61,7 +61,7 @@ impl BackendClosure for Search<'_> {
     fn call_once<B: Backend>(self) {
         let Self { job, watch, places, found } = self;
         let mut batcher = KeccakBatcher::<B>::new(job, watch);
-        match (&job.inputs.target, &job.recipe.salted) {
+        match (&job.inputs.target, &job.chain.salted) {
             (Target::Keys(keys), _) => {
                 for row in rows::cover(job, keys.public_key, places, WIDTH as u64) {
                     if try_row(&mut batcher, &row, job.inputs.target.images() as u32).is_none() {

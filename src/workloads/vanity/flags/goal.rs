@@ -1,35 +1,36 @@
 //! The flags that say what is sought, and which hits to keep.
 
+use std::path::PathBuf;
+
 use clap::{Args, value_parser};
 
-use crate::workloads::vanity::goal::{Goal, Look, MOST_PATTERNS, Pattern, Score};
+use crate::workloads::vanity::ethereum::Address;
+use crate::workloads::vanity::goal::{
+    Goal, Infix, MOST_ALTERNATIVES, Match, Notation, Pattern, Score, Scoring, Words,
+};
 use crate::workloads::vanity::stop_rule::StopRule;
-use crate::{Error, Result};
-
-const LOOK_FLAGS: [&str; 9] = [
-    "prefix",
-    "suffix",
-    "pattern",
-    "case_sensitive",
-    "hook_flags",
-    "bits",
-    "leading_zero_bytes",
-    "zero_bytes",
-    "either",
-];
+use crate::{Context, Error, Result};
 
 #[derive(Args)]
 #[command(about = None, long_about = None, next_help_heading = "Goal")]
 pub struct GoalFlags {
     /// The first hex digits. Commas, or the flag again, give alternatives
-    #[arg(long, value_name = "HEX", value_delimiter = ',', value_parser = Pattern::prefix)]
-    prefix: Vec<Pattern>,
+    #[arg(long, value_name = "HEX", value_delimiter = ',')]
+    prefix: Vec<String>,
 
-    /// The last hex digits, likewise
+    /// Up to 100,000 prefixes, one on each line, all tried in one pass
+    #[arg(long, value_name = "FILE")]
+    words: Option<PathBuf>,
+
+    /// The last hex digits, with alternatives as for --prefix
     #[arg(long, value_name = "HEX", value_delimiter = ',', value_parser = Pattern::suffix)]
     suffix: Vec<Pattern>,
 
-    /// All 40 places, with ? or X for any digit, likewise
+    /// Up to 16 hex digits anywhere in the address, with alternatives as for --prefix
+    #[arg(long, value_name = "HEX", value_delimiter = ',')]
+    contains: Vec<Infix>,
+
+    /// All 40 places, with ? or X for any digit, and alternatives as for --prefix
     #[arg(long, value_delimiter = ',', value_parser = Pattern::whole)]
     pattern: Vec<Pattern>,
 
@@ -37,11 +38,19 @@ pub struct GoalFlags {
     #[arg(long)]
     case_sensitive: bool,
 
+    /// The address sorts after this one
+    #[arg(long, value_name = "ADDR")]
+    above: Option<Address>,
+
+    /// The address sorts before this one, as token0 of a pool does
+    #[arg(long, value_name = "ADDR")]
+    below: Option<Address>,
+
     /// A Uniswap v4 hook's low 14 bits, in hex or as names such as before-swap,after-swap
     #[arg(long, value_name = "FLAGS", value_parser = Pattern::hook_flags)]
     hook_flags: Option<Pattern>,
 
-    /// The address AND MASK must be VALUE, both in hex, likewise with alternatives
+    /// The address AND MASK must be VALUE, both in hex, with alternatives as for --prefix
     #[arg(long, value_name = "MASK=VALUE", value_delimiter = ',', value_parser = Pattern::masked)]
     bits: Vec<Pattern>,
 
@@ -57,8 +66,8 @@ pub struct GoalFlags {
     #[arg(long, requires_all = ["leading_zero_bytes", "zero_bytes"])]
     either: bool,
 
-    #[arg(long, value_name = "MODE", conflicts_with_all = LOOK_FLAGS)]
-    #[arg(help = format!("Search for ever better scores: {}", Score::modes()))]
+    #[arg(long, value_name = "MODE")]
+    #[arg(help = format!("Search for ever better scores among the addresses that meet the other flags: {}", Score::modes()))]
     score: Option<Score>,
 
     /// Keep no score below this [default: 1]
@@ -80,49 +89,73 @@ pub struct GoalFlags {
 
 impl GoalFlags {
     pub fn resolve(&self) -> Result<(Goal, StopRule)> {
-        let Self { count, all, stop_score, .. } = *self;
+        let Self { count, all, min_score, stop_score, .. } = *self;
+        let conditions = self.conditions()?;
         let Some(mode) = self.score else {
-            if self.min_score.or(stop_score).is_some() {
-                return Err(Error::bad_input("--min-score and --stop-score need --score"));
+            if min_score.or(stop_score).is_some() {
+                let refusal = "--min-score and --stop-score need --score";
+                return Err(Error::not_applicable(&["min-score", "stop-score"], refusal));
             }
-            return Ok((
-                Goal::Look(self.look()?),
-                StopRule { count: count.or((!all).then_some(1)), ..StopRule::default() },
-            ));
+            let conditions = conditions.ok_or(Error::bad_input(
+                "say what to search for, with --prefix, --suffix, --pattern, --score or another goal",
+            ))?;
+            let count = count.or((!all).then_some(1));
+            return Ok((Goal::new(conditions, None)?, StopRule { count, ..StopRule::default() }));
         };
-        if all && self.min_score.is_none() {
-            return Err(Error::bad_input(
-                "with --score, --all needs --min-score to say which addresses match",
-            ));
+        if all && min_score.is_none() {
+            let refusal = "with --score, --all needs --min-score to say which addresses match";
+            return Err(Error::bad_input(refusal).about("all"));
         }
-        if let Some(least) = stop_score {
-            Goal::Score { mode, least }.check()?;
-        }
+        let scoring = Scoring { mode, least: min_score.unwrap_or(1) };
+        let goal = Goal::new(conditions.unwrap_or_default(), Some(scoring))?;
+        goal.check_score(stop_score.unwrap_or(0)).map_err(|error| error.about("stop-score"))?;
         // With no least score, --count counts the times that the best is beaten.
-        let only_better = self.min_score.is_none() || !all && count.is_none();
-        Ok((
-            Goal::Score { mode, least: self.min_score.unwrap_or(1) },
-            StopRule { count, only_better, stop_score },
-        ))
+        let only_better = min_score.is_none() || !all && count.is_none();
+        Ok((goal, StopRule { count, only_better, stop_score }))
     }
 
-    /// Every way to take one alternative of each flag.
-    fn look(&self) -> Result<Look> {
+    /// What the flags other than the score ask for, if any is given.
+    fn conditions(&self) -> Result<Option<Match>> {
+        let is_cased = self.case_sensitive;
+        let read = |path: &PathBuf| Words::read(path, Notation::Hex, is_cased);
+        let mut words = self.words.as_ref().map(read).transpose()?;
+        let prefixes = self.prefix.iter().map(|text| Pattern::prefix(text).refuse("--prefix"));
+        let mut patterns = self.patterns(&prefixes.collect::<Result<Vec<_>>>()?);
+        // A device tries patterns one by one, but looks words up.
+        if patterns.len() > MOST_ALTERNATIVES && words.is_none() && self.prefix.len() > 1 {
+            let listed = Words::new(Notation::Hex, is_cased, self.prefix.iter().cloned());
+            words = Some(listed.map_err(|error| error.within("--prefix"))?);
+            patterns = self.patterns(&[]);
+        }
+        let infix = |infix: &Infix| if is_cased { infix.clone() } else { infix.in_lower_case() };
+        let conditions = Match {
+            patterns,
+            zero_bytes: self.zero_bytes.unwrap_or(0),
+            or_leading: self.leading_zero_bytes.filter(|_| self.either),
+            above: self.above,
+            below: self.below,
+            words,
+            infixes: self.contains.iter().map(infix).collect(),
+            cased_infixes: is_cased && !self.contains.is_empty(),
+        };
+        // A pattern that fixes nothing is still a goal.
+        let is_given = !(self.pattern.is_empty() && self.bits.is_empty());
+        Ok((is_given || conditions != Match::default()).then_some(conditions))
+    }
+
+    /// Every way to take one of the prefixes and one alternative of each other flag. If there are
+    /// too many it gives one more than the limit, which the goal then refuses.
+    fn patterns(&self, prefixes: &[Pattern]) -> Vec<Pattern> {
         let leading = self.leading_zero_bytes.filter(|_| !self.either);
         let leading = leading.map(|count| Pattern::from(Score::LeadingZeroBytes.required(count)));
         let parts = [
-            &self.prefix,
+            prefixes,
             &self.suffix,
             &self.pattern,
             &self.bits,
             self.hook_flags.as_slice(),
             leading.as_slice(),
         ];
-        if parts.iter().all(|part| part.is_empty()) && self.zero_bytes.is_none() {
-            return Err(Error::bad_input(
-                "say what to search for, with --prefix, --suffix, --pattern, --score or another goal",
-            ));
-        }
         let mut patterns = vec![Pattern::default()];
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             let cased = |&pattern: &Pattern| {
@@ -131,13 +164,11 @@ impl GoalFlags {
             let joined = patterns
                 .iter()
                 .flat_map(|so_far| part.iter().map(cased).filter_map(|it| so_far.and(it)));
-            // One too many is enough for the goal's own check to refuse.
-            patterns = joined.take(MOST_PATTERNS + 1).collect();
-            if patterns.len() > MOST_PATTERNS {
+            patterns = joined.take(MOST_ALTERNATIVES + 1).collect();
+            if patterns.len() > MOST_ALTERNATIVES {
                 break;
             }
         }
-        let or_leading = self.leading_zero_bytes.filter(|_| self.either);
-        Ok(Look { patterns, zero_bytes: self.zero_bytes.unwrap_or(0), or_leading })
+        patterns
     }
 }

@@ -1,6 +1,7 @@
 //! `quern vanity`: from flags to a checked [`SearchRequest`].
 
 mod goal;
+mod groups;
 mod safe;
 mod salts;
 
@@ -8,10 +9,12 @@ use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 use goal::GoalFlags;
+use groups::refuse_all;
 use ruint::aliases::U256;
 use safe::SafeFlags;
 use salts::SaltFlags;
 
+use super::job::WORKLOAD;
 use super::keys::KeyFlags;
 use super::search::{OutputPolicy, SearchRequest};
 use super::target::{KeyTarget, PublicKey, Target};
@@ -23,7 +26,7 @@ use crate::{Context, Error, Result};
 enum Kind {
     /// An account and its key
     Account,
-    /// An account whose contract at --nonce has the look
+    /// An account whose contract at --nonce meets the goal
     Contract,
     /// A salt for CREATE2
     Create2,
@@ -33,9 +36,9 @@ enum Kind {
     Safe,
 }
 
-/// Search for an Ethereum address with a chosen look
+/// Search for an Ethereum address with chosen digits
 #[derive(Parser)]
-#[command(name = super::NAME)]
+#[command(name = WORKLOAD)]
 #[command(after_help = "Examples:
   quern vanity account --prefix c0ffee
   quern vanity create2 --deployer deployment-proxy --init-code out/A.sol/A.json --score leading-zero-bytes --time 10m
@@ -88,44 +91,7 @@ impl Flags {
         let (goal, stop_rule) = self.goal.resolve()?;
         let is_salted = matches!(self.target, Kind::Create2 | Kind::Create3 | Kind::Safe);
         let makes_keys = !is_salted && self.public_key.is_none();
-        let is_shared = self.goal.all
-            || self.start.is_some()
-            || self.span.is_some()
-            || settings.shard.is_some();
-        let refusals = [
-            (
-                self.nonce.is_some() && self.target != Kind::Contract,
-                "--nonce is for `quern vanity contract`",
-            ),
-            (self.nonce == Some(u64::MAX), "no account can reach that --nonce"),
-            (
-                is_salted && (self.public_key.is_some() || self.plain_offsets),
-                "--public-key and --plain-offsets are for account and contract",
-            ),
-            (
-                !is_salted && self.salts != SaltFlags::default(),
-                "--deployer, --caller and the other salt flags are for create2, create3 and safe",
-            ),
-            (
-                self.target != Kind::Safe && self.safe != SafeFlags::default(),
-                "--owners and the other Safe flags are for `quern vanity safe`",
-            ),
-            (
-                !makes_keys && self.keys != KeyFlags::default(),
-                "this search makes no key, so --password-file, --encrypt and --print-key do not apply",
-            ),
-            (
-                makes_keys && is_shared,
-                "--all, --start, --span and --shard need --public-key, as quern keeps one key for each seed; `quern key new` makes one",
-            ),
-            (
-                settings.shard.is_some() && self.start.is_none(),
-                "--shard needs --start, so that all shards cut the same range",
-            ),
-        ];
-        if let Some((_, refusal)) = refusals.into_iter().find(|&(applies, _)| applies) {
-            return Err(Error::bad_input(refusal));
-        }
+        self.check_flags(is_salted, makes_keys, settings)?;
         self.keys.check()?;
         let target = match self.target {
             Kind::Create2 => Target::Salts(self.salts.resolve("create2")?),
@@ -144,5 +110,53 @@ impl Flags {
         let (span, time) = (self.span, self.time);
         let request = SearchRequest { target, goal, stop_rule, start, span, time, output };
         request.check().map(|()| request)
+    }
+
+    /// Refuses the flags that do not suit the target or each other.
+    fn check_flags(&self, is_salted: bool, makes_keys: bool, settings: &Settings) -> Result<()> {
+        if self.nonce.is_some() && self.target != Kind::Contract {
+            return Err(Error::not_applicable(
+                &["nonce"],
+                "--nonce is for `quern vanity contract`",
+            ));
+        }
+        if self.nonce == Some(u64::MAX) {
+            return Err(Error::bad_input("no account can reach that --nonce").about("nonce"));
+        }
+        if is_salted && (self.public_key.is_some() || self.plain_offsets) {
+            return Err(Error::not_applicable(
+                &["public-key", "plain-offsets"],
+                "--public-key and --plain-offsets are for account and contract",
+            ));
+        }
+        if !is_salted && self.salts != SaltFlags::default() {
+            let refusal =
+                "--deployer, --caller and the other salt flags are for create2, create3 and safe";
+            return Err(refuse_all::<SaltFlags>(&[], refusal));
+        }
+        if self.target != Kind::Safe && self.safe != SafeFlags::default() {
+            let refusal = "--owners and the other Safe flags are for `quern vanity safe`";
+            return Err(refuse_all::<SafeFlags>(&[], refusal));
+        }
+        if !makes_keys && self.keys != KeyFlags::default() {
+            let refusal = "this search makes no key, so --password-file, --encrypt and --print-key do not apply";
+            return Err(refuse_all::<KeyFlags>(&[], refusal));
+        }
+        let for_one_seed = [
+            ("all", self.goal.all),
+            ("start", self.start.is_some()),
+            ("span", self.span.is_some()),
+            ("shard", settings.shard.is_some()),
+        ];
+        if let Some((key, _)) = for_one_seed.iter().find(|&&(_, is_given)| is_given && makes_keys) {
+            let refusal = "--all, --start, --span and --shard need --public-key, as quern keeps one \
+                           key for each seed; `quern key new` makes one";
+            return Err(Error::bad_input(refusal).about(key));
+        }
+        if settings.shard.is_some() && self.start.is_none() {
+            let refusal = "--shard needs --start, so that all shards cut the same range";
+            return Err(Error::bad_input(refusal));
+        }
+        Ok(())
     }
 }

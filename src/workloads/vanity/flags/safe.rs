@@ -65,7 +65,11 @@ impl SafeFlags {
     ) -> Result<SaltTarget> {
         let threshold = match (self.threshold, self.owners.len()) {
             (_, 0) => return Err(Error::bad_input("a Safe needs --owners")),
-            (None, 2..) => return Err(Error::bad_input("say with --threshold how many must sign")),
+            (None, 2..) => {
+                return Err(
+                    Error::bad_input("say with --threshold how many must sign").about("owners")
+                );
+            }
             (threshold, _) => threshold.unwrap_or(1),
         };
         let (to, data) = match (self.setup_to, self.singleton) {
@@ -109,7 +113,8 @@ fn init_code_hash(
     };
     let hash_with = |it: Address| Ok::<_, Error>(keccak(&[&proxy.with_arguments(&it.padded().0)?]));
     if factory == SAFE_FACTORY && hash_with(SAFE.address)? != SAFE.init_code_hash {
-        return Err(Error::bad_input("--init-code is not this factory's `proxyCreationCode()`"));
+        let refusal = "--init-code is not this factory's `proxyCreationCode()`";
+        return Err(Error::bad_input(refusal).about("init-code"));
     }
     hash_with(singleton)
 }

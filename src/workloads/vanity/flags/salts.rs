@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::groups::refuse_all;
 use super::safe::SafeFlags;
 use crate::workloads::vanity::ethereum::{Address, Bytes, Word, keccak};
 use crate::workloads::vanity::init_code::CreationCode;
@@ -65,12 +66,13 @@ impl SaltFlags {
             let names = Factory::names();
             Error::bad_input(format_args!("give --deployer: an address, or one of {names}"))
         })?;
-        let known = known_factory(deployer, target)?;
+        let known = known_factory(deployer, target).map_err(|error| error.about("deployer"))?;
         let rule = self.rule(known)?;
         let guard = match rule {
             SaltRule::CreateX => Guard::CreateX { chain_id: self.chain_id },
             _ if self.chain_id.is_some() => {
-                return Err(Error::bad_input(
+                return Err(Error::not_applicable(
+                    &["chain-id"],
                     "--chain-id is for a Safe or for CreateX; add --createx, or leave it out",
                 ));
             }
@@ -92,12 +94,13 @@ impl SaltFlags {
         let shared =
             Self { deployer, chain_id, init_code: self.init_code.clone(), ..Self::default() };
         if *self != shared {
-            return Err(Error::bad_input(
+            return Err(refuse_all::<Self>(
+                &["chain-id", "deployer", "init-code"],
                 "of the salt flags, a Safe takes only --chain-id, --deployer and --init-code",
             ));
         }
         let factory = deployer.unwrap_or(SAFE_FACTORY);
-        known_factory(factory, "safe")?;
+        known_factory(factory, "safe").map_err(|error| error.about("deployer"))?;
         let proxy = self.init_code.as_deref().map(CreationCode::read).transpose()?;
         safe.resolve(factory, proxy.as_ref(), chain_id)
     }
@@ -112,9 +115,10 @@ impl SaltFlags {
             // The target's own check tells where CreateX is.
             (_, Some(SaltRule::CreateX)) => Ok(SaltRule::CreateX),
             (Some(Factory { name, rule, .. }), Some(stated)) if stated != *rule => {
-                Err(Error::bad_input(format_args!(
+                let refusal = Error::bad_input(format_args!(
                     "the salt rule of {name} is {rule}, not {stated}; leave out --salt-rule and --hash-caller"
-                )))
+                ));
+                Err(refusal.about("salt-rule").about("hash-caller"))
             }
             (Some(factory), _) => Ok(factory.rule),
             (None, Some(stated)) => Ok(stated),
@@ -159,21 +163,27 @@ impl SaltFlags {
     }
 
     fn init_code_hash(&self, is_create3: bool) -> Result<Option<Word>> {
-        let refusal = match (is_create3, &self.init_code, self.init_code_hash) {
-            (true, None, None) => return Ok(None),
-            (true, ..) => "a CREATE3 address does not depend on the init code; leave it out",
-            (false, None, None) => "create2 needs --init-code or --init-code-hash",
+        match (is_create3, &self.init_code, self.init_code_hash) {
+            (true, None, None) => Ok(None),
+            (true, ..) => Err(Error::not_applicable(
+                &["init-code", "init-code-hash", "constructor-args"],
+                "a CREATE3 address does not depend on the init code; leave it out",
+            )),
+            (false, None, None) => {
+                Err(Error::bad_input("create2 needs --init-code or --init-code-hash"))
+            }
             (false, Some(path), _) => {
                 let arguments = self.constructor_args.clone().unwrap_or_default();
-                let init_code = CreationCode::read(path)?.with_arguments(&arguments.0)?;
-                return Ok(Some(keccak(&[&init_code])));
+                let init_code = CreationCode::read(path)?.with_arguments(&arguments.0);
+                let about = |error: Error| error.about("constructor-args").about("init-code");
+                Ok(Some(keccak(&[&init_code.map_err(about)?])))
             }
             (false, None, Some(hash)) if hash == keccak(&[]) || hash == Word::default() => {
-                "--init-code-hash is zero or the hash of no code; hash the contract's creation code"
+                let refusal = "--init-code-hash is zero or the hash of no code; hash the contract's creation code";
+                Err(Error::bad_input(refusal).about("init-code-hash"))
             }
-            (false, None, hash) => return Ok(hash),
-        };
-        Err(Error::bad_input(refusal))
+            (false, None, hash) => Ok(hash),
+        }
     }
 }
 

@@ -1,117 +1,315 @@
-//! The exact chance that a random address meets a goal.
+//! The exact chance that a random address meets a goal, for any combination of its parts.
+//!
+//! The parts overlap, so their chances cannot be multiplied. Instead an address is drawn one digit
+//! at a time. A [`State`] holds all that the rest of the goal needs to know of the digits so far,
+//! and each step carries the chance of every state over to the states that follow it.
 
-use super::score::{UNISWAP_END, uniswap_start};
-use super::{Bits, Look, Pattern, Score};
+use std::collections::BTreeMap;
 
-/// For independent trials with these chances, the chance of each number of successes.
-fn successes(chances: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    chances.into_iter().fold(vec![1.0], |before, chance| {
-        let at = |count: usize| before.get(count).copied().unwrap_or(0.0);
-        (0..=before.len())
-            .map(|n| at(n) * (1.0 - chance) + at(n.wrapping_sub(1)) * chance)
-            .collect()
-    })
+use rayon::prelude::*;
+use ruint::Uint;
+
+use super::conditions::Match;
+use super::pattern::{Bits, Pattern};
+use super::ranges::{self, HashRange};
+use super::score::{Score, ScoreState};
+use crate::workloads::vanity::ethereum::Address;
+use crate::{Error, Result};
+
+/// A bit for each of 16 patterns, of 16 infixes at 40 places, and for the leading zero bytes.
+type PatternSet = Uint<704, 11>;
+
+/// For each state, its chance with each number of points so far.
+type Layer = BTreeMap<State, Vec<f64>>;
+
+/// Only many patterns that overlap in every way come near this, which bounds time and memory.
+const MOST_STATES: usize = 100_000;
+
+/// The ends of a range are followed through so many digits. What is left then is 2^-80 of all
+/// addresses, and is taken to be independent of the other conditions.
+const RANGE_DIGITS: usize = 20;
+
+/// The conditions that one of several patterns can meet.
+const GROUPS: usize = 3;
+const ZERO_BYTES_GROUP: usize = 2;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct State {
+    /// The patterns that no digit has contradicted, in the groups that are not met yet.
+    alive: PatternSet,
+    is_met: [bool; GROUPS],
+    /// Until there are enough: the zero bytes, and a bit for each half-drawn byte that is not zero.
+    zero_bytes: u32,
+    nonzero_halves: u32,
+    score: ScoreState,
+    /// Whether the digits so far are those of the range's first address, and of its last.
+    is_at_end: [bool; 2],
 }
 
-fn alike(trials: usize, chance: f64) -> Vec<f64> {
-    successes(std::iter::repeat_n(chance, trials))
+/// A range of addresses with the case that it needs, digit by digit.
+struct Part {
+    ends: [[u8; 40]; 2],
+    /// After so many digits an end excludes nothing: the rest are zeros, or for the last all `f`.
+    lengths: [usize; 2],
+    case: Pattern,
 }
 
-fn at_least(chances: &[f64], count: u32) -> f64 {
-    chances.iter().skip(count as usize).sum()
+/// A digit's value, and whether it is an upper-case letter.
+#[derive(Clone, Copy)]
+struct Symbol {
+    digit: u8,
+    is_upper: bool,
 }
 
-fn halved(times: usize) -> f64 {
-    0.5f64.powi(times as i32)
+/// A goal, prepared for drawing its digits in a certain order.
+struct Drawing {
+    /// The place that each step draws.
+    order: Vec<usize>,
+    /// The symbols, each with its chance. Letters have two only if their case matters.
+    symbols: Vec<(Symbol, f64)>,
+    groups: [PatternSet; GROUPS],
+    /// For each step and symbol, the patterns that allow it.
+    allowing: Vec<Vec<PatternSet>>,
+    /// For each step, the patterns that fix no later digit.
+    complete: Vec<PatternSet>,
+    zero_bytes: u32,
+    score: Option<Score>,
+    /// How many pairs around the centre must be equal, for [`Score::Mirror`].
+    mirrored: usize,
 }
 
-impl Score {
-    /// The chance of this score or more.
-    pub fn chance(self, score: u32) -> f64 {
-        let in_range = |least: u8, greatest: u8| (least..=greatest).len() as f64 / 16.0;
-        let run = |most: u32, chance: f64| {
-            if score <= most { chance.powi(score as i32) } else { 0.0 }
-        };
-        match self {
-            Self::Digits(least, greatest) => at_least(&alike(40, in_range(least, greatest)), score),
-            Self::LeadingDigits(least, greatest) => run(40, in_range(least, greatest)),
-            Self::Matching(bits) => {
-                let fixed = bits.mask().0.into_iter().filter(|&mask| mask != 0);
-                at_least(&successes(fixed.map(|mask| halved(mask.count_ones() as usize))), score)
-            }
-            Self::ZeroBytes => at_least(&alike(20, halved(8)), score),
-            Self::LeadingZeroBytes => run(20, halved(8)),
-            Self::Mirror | Self::LeadingDoubles => run(20, halved(4)),
-            Self::UniswapV4 if score == 0 => 1.0,
-            Self::UniswapV4 => uniswap_chance(score as usize),
+/// For each score from 0, the chance of a match with that score or more, as long as there is any.
+pub(super) fn by_score(conditions: &Match, score: Option<Score>) -> Result<Vec<f64>> {
+    let parts = conditions.disjoint_parts();
+    let draw = |score, mirrored| Drawing::new(conditions, &parts, score, mirrored).run(&parts);
+    let is_only_ranges = conditions.patterns == [Pattern::default()]
+        && conditions.zero_bytes == 0
+        && conditions.infixes.is_empty();
+    let mut chances = vec![match is_only_ranges {
+        true => parts.iter().map(|(range, case)| ranges::share(range) * case.chance()).sum(),
+        false => draw(None, 0)?.iter().sum(),
+    }];
+    match score {
+        None => {}
+        // A state cannot hold the left half, so each score draws its own pairs one after another.
+        Some(Score::Mirror) => {
+            let with_pairs = |pairs| Ok(draw(score, pairs)?.iter().sum());
+            chances.extend((1..=20).into_par_iter().map(with_pairs).collect::<Result<Vec<f64>>>()?);
+        }
+        Some(_) => {
+            let exactly = draw(score, 0)?;
+            chances.extend((1..exactly.len()).map(|least| exactly[least..].iter().sum::<f64>()));
         }
     }
+    Ok(chances.into_iter().take_while(|&chance| chance > 0.0).collect())
 }
 
-/// Sums over the leading zeros, the run of fours, and the fours in the last four places.
-fn uniswap_chance(score: usize) -> f64 {
-    let fours: Vec<_> = (0..40).map(|places| alike(places, halved(4))).collect();
-    let mut chance = 0.0;
-    for (zeros, run) in (0..40).flat_map(|zeros| (1..=40 - zeros).map(move |run| (zeros, run))) {
-        let (start, points) = (halved(4 * (zeros + run)), uniswap_start(zeros, run) + run);
-        // The digit that ends the run is no four; those after it are free.
-        let Some(free) = 39usize.checked_sub(zeros + run) else {
-            chance +=
-                if points + UNISWAP_END * usize::from(run >= 4) >= score { start } else { 0.0 };
-            continue;
+impl Drawing {
+    fn new(
+        conditions: &Match,
+        parts: &[(HashRange, Bits)],
+        score: Option<Score>,
+        mirrored: usize,
+    ) -> Self {
+        let infixes = conditions.infixes.iter();
+        let leading = conditions.or_leading.map(|count| Score::LeadingZeroBytes.required(count));
+        let members: [Vec<Pattern>; GROUPS] = [
+            conditions.patterns.clone(),
+            match conditions.infixes.is_empty() {
+                true => vec![Pattern::default()],
+                false => infixes.flat_map(|it| it.placements(conditions.cased_infixes)).collect(),
+            },
+            leading.map(Pattern::from).into_iter().collect(),
+        ];
+        let patterns = members.concat();
+        let set = |is_member: &dyn Fn(usize) -> bool| {
+            let members = (0..patterns.len()).filter(|&number| is_member(number));
+            members.fold(PatternSet::ZERO, |set, number| set | PatternSet::ONE << number)
         };
-        let last = free.min(4);
-        for (count, ending) in fours[last].iter().enumerate() {
-            let missing =
-                score.saturating_sub(points + count + UNISWAP_END * usize::from(count == 4));
-            chance += start * 15.0 / 16.0 * ending * at_least(&fours[free - last], missing as u32);
+        let groups = std::array::from_fn(|group| {
+            let first: usize = members[..group].iter().map(Vec::len).sum();
+            set(&|number| (first..first + members[group].len()).contains(&number))
+        });
+
+        let mut cases = patterns.iter().map(|it| it.case).chain(parts.iter().map(|it| it.1));
+        let symbols = Symbol::all(cases.any(|case| case.count() > 0));
+        let pairs = (20 - mirrored..20).flat_map(|place| [place, 39 - place]);
+        let order = Vec::from_iter((0..20 - mirrored).chain(pairs).chain(20 + mirrored..40));
+        let allowing_at = |&place: &usize| {
+            let allowing =
+                |&(symbol, _): &(Symbol, f64)| set(&|n| symbol.fits(&patterns[n], place));
+            symbols.iter().map(allowing).collect()
+        };
+        let last_step = |pattern: &Pattern| {
+            order.iter().rposition(|&place| pattern.bits.digit(place).0 != 0).unwrap_or(0)
+        };
+        let last_steps = Vec::from_iter(patterns.iter().map(last_step));
+        Self {
+            allowing: order.iter().map(allowing_at).collect(),
+            complete: (0..40).map(|step| set(&|number| last_steps[number] <= step)).collect(),
+            zero_bytes: conditions.zero_bytes,
+            order,
+            symbols,
+            groups,
+            score,
+            mirrored,
         }
     }
-    chance
-}
 
-impl Look {
-    /// The chance of a match.
-    pub fn chance(&self) -> f64 {
-        self.chance_of_any(Pattern::default(), &self.patterns)
-    }
-
-    /// Whether any address has it. Unlike [`Look::chance`], this is quick for many patterns.
-    pub fn is_possible(&self) -> bool {
-        self.patterns.iter().any(|pattern| self.chance_of(pattern.bits) > 0.0)
-    }
-
-    /// The chance of `given` and at least one of `patterns`, by inclusion and exclusion.
-    fn chance_of_any(&self, given: Pattern, patterns: &[Pattern]) -> f64 {
-        let is_last_match = |(place, &pattern): (usize, &Pattern)| match given.and(pattern) {
-            Some(both) => {
-                self.chance_of(both.bits) * halved(both.case.count())
-                    - self.chance_of_any(both, &patterns[place + 1..])
-            }
-            None => 0.0,
-        };
-        patterns.iter().enumerate().map(is_last_match).sum()
-    }
-
-    /// The chance of these bits together with enough zero bytes.
-    fn chance_of(&self, bits: Bits) -> f64 {
-        let with_total = |bits: Bits| {
-            let bytes = bits.mask().0.into_iter().zip(bits.value().0);
-            let zero =
-                bytes.map(
-                    |(mask, value)| {
-                        if value == 0 { halved(mask.count_zeros() as usize) } else { 0.0 }
-                    },
-                );
-            halved(bits.count())
-                * if self.zero_bytes == 0 {
-                    1.0
-                } else {
-                    at_least(&successes(zero), self.zero_bytes)
+    /// The chance of a match with each number of points. Each range is followed by itself until its
+    /// ends exclude nothing more; from there on the states of all ranges are carried together.
+    fn run(&self, parts: &[(HashRange, Bits)]) -> Result<Vec<f64>> {
+        let alive = self.groups.into_iter().fold(PatternSet::ZERO, |all, group| all | group);
+        let start = State { alive, is_at_end: [true; 2], ..State::default() };
+        let mut free = vec![Layer::new(); 41];
+        for (range, case) in parts {
+            let (part, mut bound) = (Part::new(range, *case), Layer::from([(start, vec![1.0])]));
+            for step in 0..40 {
+                let mut next = Layer::new();
+                self.advance(&bound, step, Some(&part), &mut free[step + 1], &mut next)?;
+                bound = next;
+                if bound.is_empty() {
+                    break;
                 }
-        };
-        let leading =
-            self.or_leading.and_then(|count| bits.and(Score::LeadingZeroBytes.required(count)));
-        with_total(bits) + leading.map_or(0.0, |both| halved(both.count()) - with_total(both))
+            }
+        }
+        for step in 0..40 {
+            let layer = std::mem::take(&mut free[step]);
+            self.advance(&layer, step, None, &mut free[step + 1], &mut Layer::new())?;
+        }
+        let mut total = Vec::new();
+        for (_, chances) in free[40].iter().filter(|(state, _)| state.is_met == [true; GROUPS]) {
+            add(&mut total, chances, 0, 1.0);
+        }
+        Ok(total)
     }
+
+    /// Draws one digit. States go to `bound` while they are at an end of the part, else to `free`.
+    fn advance(
+        &self,
+        layer: &Layer,
+        step: usize,
+        part: Option<&Part>,
+        free: &mut Layer,
+        bound: &mut Layer,
+    ) -> Result<()> {
+        let place = self.order[step];
+        for (state, chances) in layer {
+            for (number, &(symbol, chance)) in self.symbols.iter().enumerate() {
+                let within = part.map_or(Some(([false; 2], 1.0)), |part| {
+                    part.step(state.is_at_end, place, symbol)
+                });
+                let Some((is_at_end, share)) = within else { continue };
+                let Some((next, points)) = self.step(*state, step, number) else { continue };
+                let to = if is_at_end == [false; 2] { &mut *free } else { &mut *bound };
+                let sum = to.entry(State { is_at_end, ..next }).or_default();
+                add(sum, chances, points, chance * share);
+            }
+            if free.len() + bound.len() > MOST_STATES {
+                return Err(Error::bad_input(
+                    "the goal's alternatives overlap in too many ways; split it into several searches",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The state after the symbol with this number and the points that it adds, unless the goal can
+    /// no longer be met.
+    fn step(&self, mut state: State, step: usize, number: usize) -> Option<(State, usize)> {
+        let (place, digit) = (self.order[step], self.symbols[number].0.digit);
+        state.alive &= self.allowing[step][number];
+        if !state.is_met[ZERO_BYTES_GROUP] {
+            let byte = 1 << (place / 2);
+            if self.order[..step].contains(&(place ^ 1)) {
+                state.zero_bytes += u32::from(digit == 0 && state.nonzero_halves & byte == 0);
+                state.nonzero_halves &= !byte;
+            } else if digit != 0 {
+                state.nonzero_halves |= byte;
+            }
+            state.is_met[ZERO_BYTES_GROUP] = state.zero_bytes >= self.zero_bytes;
+        }
+        for (group, &members) in self.groups.iter().enumerate() {
+            state.is_met[group] |= !(state.alive & members & self.complete[step]).is_zero();
+            if state.is_met[group] {
+                state.alive &= !members;
+            } else if group != ZERO_BYTES_GROUP && (state.alive & members).is_zero() {
+                return None;
+            }
+        }
+        if state.is_met[ZERO_BYTES_GROUP] {
+            (state.zero_bytes, state.nonzero_halves) = (0, 0);
+        }
+        let Some(score) = self.score else { return Some((state, 0)) };
+        let (score, points) = score.step(state.score, place, digit, self.mirrored)?;
+        Some((State { score, ..state }, points))
+    }
+}
+
+impl Part {
+    fn new(range: &HashRange, case: Bits) -> Self {
+        let (first, last) = (*range.start(), *range.end());
+        Self {
+            ends: [first, last].map(|end| Address::from_number(end).digits()),
+            lengths: [first.trailing_zeros(), last.trailing_ones()].map(|bits| 40 - bits / 4),
+            case: Pattern { bits: Bits::default(), case },
+        }
+    }
+
+    /// The ends that the digits are still at after a symbol, and the share of such addresses that
+    /// lies in the range; `None` if none does.
+    fn step(
+        &self,
+        was_at_end: [bool; 2],
+        place: usize,
+        symbol: Symbol,
+    ) -> Option<([bool; 2], f64)> {
+        if place >= RANGE_DIGITS {
+            return Some((was_at_end, 1.0));
+        }
+        let [first, last] = [self.ends[0][place], self.ends[1][place]];
+        let is_outside =
+            was_at_end[0] && symbol.digit < first || was_at_end[1] && symbol.digit > last;
+        if is_outside || !symbol.fits(&self.case, place) {
+            return None;
+        }
+        let is_at_end = [0, 1].map(|end| {
+            was_at_end[end]
+                && symbol.digit == self.ends[end][place]
+                && place + 1 < self.lengths[end]
+        });
+        if place + 1 < RANGE_DIGITS {
+            return Some((is_at_end, 1.0));
+        }
+        let rest = |end: usize, unbounded| {
+            let digits = self.ends[end][RANGE_DIGITS..].iter();
+            let digits = digits.map(|&digit| if is_at_end[end] { digit } else { unbounded });
+            digits.fold(0, |rest, digit| rest << 4 | u128::from(digit))
+        };
+        let count = (rest(1, 15) - rest(0, 0) + 1) as f64;
+        Some(([false; 2], count / 16f64.powi(40 - RANGE_DIGITS as i32)))
+    }
+}
+
+impl Symbol {
+    fn all(is_cased: bool) -> Vec<(Self, f64)> {
+        let symbols = |digit| {
+            let cases: &[_] = if is_cased && digit > 9 { &[false, true] } else { &[false] };
+            let chance = 1.0 / (16 * cases.len()) as f64;
+            cases.iter().map(move |&is_upper| (Self { digit, is_upper }, chance))
+        };
+        (0..16).flat_map(symbols).collect()
+    }
+
+    fn fits(self, pattern: &Pattern, place: usize) -> bool {
+        let ((mask, value), (is_fixed, case)) =
+            (pattern.bits.digit(place), pattern.case.digit(place));
+        self.digit & mask == value && (is_fixed == 0 || self.is_upper == (case != 0))
+    }
+}
+
+/// Adds `chances` times `factor` to `sum`, each at `points` more.
+fn add(sum: &mut Vec<f64>, chances: &[f64], points: usize, factor: f64) {
+    sum.resize(sum.len().max(points + chances.len()), 0.0);
+    sum[points..].iter_mut().zip(chances).for_each(|(sum, chance)| *sum += chance * factor);
 }

@@ -1,5 +1,7 @@
 //! Fixed bits of an address, and fixed case of its letters.
 
+use std::ops::RangeInclusive;
+
 use ruint::aliases::U160;
 use serde::{Deserialize, Serialize};
 
@@ -40,18 +42,39 @@ impl Bits {
         self.mask.count_ones()
     }
 
+    /// The chance that a random address has them.
+    pub(super) fn chance(self) -> f64 {
+        0.5f64.powi(self.count() as i32)
+    }
+
+    /// The mask and the value of the hex digit at a place, counted from 0 in front.
+    pub(super) fn digit(self, place: usize) -> (u8, u8) {
+        let of = |bits: &U160| bits.byte(19 - place / 2) >> (4 - place % 2 * 4) & 15;
+        (of(&self.mask), of(&self.value))
+    }
+
+    /// From the least address that has them to the greatest. For a prefix, all between have them.
+    pub(super) fn range(self) -> RangeInclusive<U160> {
+        self.value..=self.value | !self.mask
+    }
+
     /// Whether an address has them.
     pub fn holds(self, address: Address) -> bool {
         address.number() & self.mask == self.value
     }
 
-    /// Both demands at once, unless they conflict.
+    /// Both sets of bits at once, unless they conflict.
     pub fn and(self, other: Self) -> Option<Self> {
         let agree = ((self.value ^ other.value) & self.mask & other.mask).is_zero();
         agree.then(|| Self::new(self.mask | other.mask, self.value | other.value))
     }
 
-    /// What the two demands have in common.
+    /// These bits, and those of `other` in the places that they leave free.
+    pub(super) fn filled_from(self, other: Self) -> Self {
+        Self::new(self.mask | other.mask, self.value | other.value & !self.mask)
+    }
+
+    /// The bits that both fix to the same value.
     pub fn common(self, other: Self) -> Self {
         Self::new(self.mask & other.mask & !(self.value ^ other.value), self.value)
     }
@@ -85,7 +108,7 @@ impl From<Bits> for [Address; 2] {
     }
 }
 
-/// One look for an address.
+/// Fixed bits of an address, and the fixed case of some of its letters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern {
     /// Of the address itself.
@@ -101,17 +124,21 @@ impl From<Bits> for Pattern {
 }
 
 impl Pattern {
-    /// The first digits. Like the next two, it fixes the case of every letter given.
+    /// The first digits. It fixes the case of every letter given, as `suffix` and `whole` do.
     pub fn prefix(text: &str) -> Result<Self, String> {
-        Self::from_places(affix(text)?.chars().map(Some).chain(std::iter::repeat(None)))
+        Self::at(0, affix(text)?)
     }
 
     /// The last digits.
     pub fn suffix(text: &str) -> Result<Self, String> {
         let digits = affix(text)?;
-        Self::from_places(
-            std::iter::repeat_n(None, 40 - digits.chars().count()).chain(digits.chars().map(Some)),
-        )
+        Self::at(40 - digits.chars().count(), digits)
+    }
+
+    /// Digits from a place on, counted from 0 in front.
+    pub(super) fn at(place: usize, digits: &str) -> Result<Self, String> {
+        let before = std::iter::repeat_n(None, place);
+        Self::from_places(before.chain(digits.chars().map(Some)).chain(std::iter::repeat(None)))
     }
 
     /// All 40 places, with `?` or `X` for any digit.
@@ -176,7 +203,7 @@ impl Pattern {
         Some(Self { bits: self.bits.and(other.bits)?, case: self.case.and(other.case)? })
     }
 
-    /// Whether an address has this look.
+    /// Whether an address fits the pattern.
     pub fn matches(self, address: Address) -> bool {
         self.bits.holds(address) && (self.case.count() == 0 || self.case.holds(address.case_bits()))
     }

@@ -1,9 +1,9 @@
-//! Scores for open-ended hunts. kernels/vanity/goal.h has the devices' forms.
+//! Scores for open-ended searches. kernels/vanity/goal.h has the devices' forms.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::{Bits, Pattern};
+use super::pattern::{Bits, Pattern};
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::text::{self, stored_as_text};
 
@@ -26,6 +26,17 @@ pub enum Score {
     LeadingDoubles,
     /// The score of Uniswap's v4 address challenge.
     UniswapV4,
+}
+
+/// What a score needs to know of the digits before the next one.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ScoreState {
+    /// Whether the run in front has ended.
+    is_past_run: bool,
+    /// The first digit of a pair. For Uniswap's score, how many fours its run has so far.
+    first: u8,
+    /// Whether a digit so far rules out the points for this byte, or for Uniswap's last four digits.
+    is_spoiled: bool,
 }
 
 const NAMED: [(&str, Score); 9] = [
@@ -71,9 +82,8 @@ impl Score {
                 match run(&digits[zeros..], |digit| digit == 4) {
                     0 => 0,
                     run => {
-                        uniswap_start(zeros, run)
-                            + fours
-                            + UNISWAP_END * usize::from(digits[36..] == [4; 4])
+                        let for_run = 40 * usize::from(run >= 4) + 20 * usize::from(run == 4);
+                        10 * zeros + for_run + fours + 20 * usize::from(digits[36..] == [4; 4])
                     }
                 }
             }
@@ -92,19 +102,71 @@ impl Score {
             _ => Bits::default(),
         }
     }
+
+    /// The score one digit at a time, for the odds: the state after the digit at `place`, and the
+    /// points that it adds. `None` drops the address, which then has no points at all.
+    ///
+    /// For a mirror it only drops addresses with fewer than `pairs`, whose digits come pair by pair.
+    pub(super) fn step(
+        self,
+        state: ScoreState,
+        place: usize,
+        digit: u8,
+        pairs: usize,
+    ) -> Option<(ScoreState, usize)> {
+        let (fresh, is_second) = (ScoreState::default(), place % 2 == 1);
+        let in_run = |goes_on: bool, points| match goes_on && !state.is_past_run {
+            true => (fresh, points),
+            false => (ScoreState { is_past_run: true, ..fresh }, 0),
+        };
+        Some(match self {
+            Self::Digits(least, greatest) => (fresh, (least..=greatest).contains(&digit).into()),
+            Self::LeadingDigits(least, greatest) => in_run((least..=greatest).contains(&digit), 1),
+            Self::LeadingZeroBytes => in_run(digit == 0, is_second.into()),
+            Self::LeadingDoubles if is_second || state.is_past_run => {
+                in_run(digit == state.first, 1)
+            }
+            Self::LeadingDoubles => (ScoreState { first: digit, ..fresh }, 0),
+            Self::ZeroBytes => {
+                return Self::Matching(Bits::leading(40, 0)).step(state, place, digit, pairs);
+            }
+            Self::Matching(bits) => {
+                let (mask, value) = bits.digit(place);
+                let is_spoiled = state.is_spoiled || digit & mask != value;
+                let is_fixed = mask | bits.digit(place ^ 1).0 != 0;
+                match is_second {
+                    true => (fresh, (is_fixed && !is_spoiled).into()),
+                    false => (ScoreState { is_spoiled, ..fresh }, 0),
+                }
+            }
+            Self::Mirror if !(20 - pairs..20 + pairs).contains(&place) => (fresh, 0),
+            Self::Mirror if place < 20 => (ScoreState { first: digit, ..fresh }, 0),
+            Self::Mirror => (digit == state.first).then_some((fresh, 0))?,
+            Self::UniswapV4 => uniswap_step(state, place, digit)?,
+        })
+    }
 }
 
-/// Uniswap's points for an address that ends in 4444.
-pub(super) const UNISWAP_END: usize = 20;
-
-/// Uniswap's points for leading zeros and the run of fours after them.
-pub(super) fn uniswap_start(zeros: usize, run: usize) -> usize {
-    let for_run = match run {
-        ..4 => 0,
-        4 => 60,
-        _ => 40,
-    };
-    10 * zeros + for_run
+/// Each leading zero has 10 points and each four has 1. A run of four fours after the zeros has 40,
+/// and 20 more if it ends there. An address that ends in 4444 has another 20.
+fn uniswap_step(mut state: ScoreState, place: usize, digit: u8) -> Option<(ScoreState, usize)> {
+    let (mut points, is_last) = (usize::from(digit == 4), place == 39);
+    match (state.is_past_run, state.first, digit) {
+        (true, ..) => {}
+        (_, 0, 0) if !is_last => points += 10,
+        (_, fours, 4) => {
+            points += 40 * usize::from(fours == 3) + 20 * usize::from(fours == 3 && is_last);
+            (state.first, state.is_past_run) =
+                if fours < 4 { (fours + 1, false) } else { (0, true) };
+        }
+        (_, 0, _) => return None,
+        (_, fours, _) => {
+            points += 20 * usize::from(fours == 4);
+            (state.first, state.is_past_run) = (0, true);
+        }
+    }
+    state.is_spoiled |= place >= 36 && digit != 4;
+    Some((state, points + 20 * usize::from(is_last && !state.is_spoiled)))
 }
 
 fn run(values: &[u8], holds: impl Fn(u8) -> bool) -> usize {

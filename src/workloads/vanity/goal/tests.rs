@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use ruint::aliases::U160;
 
 use super::*;
 use crate::workloads::vanity::vectors::{VECTORS, read, rows};
@@ -8,8 +9,37 @@ fn address(seed: u32) -> Address {
     Address::of(&[&seed.to_le_bytes()])
 }
 
-fn look(patterns: &[Pattern], zero_bytes: u32, or_leading: Option<u32>) -> Goal {
-    Goal::Look(Look { patterns: patterns.to_vec(), zero_bytes, or_leading })
+fn patterns(patterns: &[Pattern], zero_bytes: u32, or_leading: Option<u32>) -> Match {
+    Match { patterns: patterns.to_vec(), zero_bytes, or_leading, ..Match::default() }
+}
+
+fn prefix(text: &str) -> Pattern {
+    Pattern::prefix(text).unwrap()
+}
+
+fn suffix(text: &str) -> Pattern {
+    Pattern::suffix(text).unwrap()
+}
+
+fn words(list: &str, is_cased: bool) -> Option<Words> {
+    Some(Words::new(Notation::Hex, is_cased, list.split(' ').map(Into::into)).unwrap())
+}
+
+fn containing(list: &str) -> Match {
+    Match { infixes: list.split(' ').map(|it| it.parse().unwrap()).collect(), ..Match::default() }
+}
+
+/// An address that begins with these digits, and goes on with zeros.
+fn bound(digits: &str) -> Option<Address> {
+    Some(format!("{digits:0<40}").parse().unwrap())
+}
+
+fn goal(conditions: Match) -> Goal {
+    Goal::new(conditions, None).unwrap()
+}
+
+fn scored(conditions: Match, mode: &str, least: u32) -> Result<Goal> {
+    Goal::new(conditions, Some(Scoring { mode: mode.parse().unwrap(), least }))
 }
 
 /// A mode of the vectors, which are in profanity2's spelling.
@@ -80,59 +110,147 @@ fn scores_and_flags_are_those_of_uniswap() {
     }
 }
 
-#[test]
-fn the_odds_agree_with_a_count() {
-    const TRIES: u32 = 100_000;
-    let prefix = |text| Pattern::prefix(text).unwrap();
-    let scored = [
-        ("zeros", 6),
-        ("letters", 20),
-        ("zero-bytes", 2),
-        ("leading-range:2-9", 5),
-        ("matching:a?bc?d", 2),
-        ("mirror", 2),
-    ];
-    let scored = scored.into_iter().chain([
-        ("leading-doubles", 2),
-        ("leading-zero-bytes", 1),
-        ("uniswap-v4", 5),
-        ("uniswap-v4", 14),
-    ]);
-    let mut goals: Vec<_> =
-        scored.map(|(mode, least)| Goal::Score { mode: mode.parse().unwrap(), least }).collect();
-    goals.extend([
-        look(&[prefix("a"), prefix("A1"), prefix("a2"), Pattern::suffix("7").unwrap()], 0, None),
-        look(&[prefix("0")], 1, None),
-        look(&[Pattern::masked("1=0").unwrap()], 2, Some(1)),
-    ]);
-    let addresses: Vec<_> = (0..TRIES).map(address).collect();
-    for goal in goals {
-        let seen = addresses.iter().filter(|&&address| goal.accepts(address, 0)).count() as f64;
-        let expected = goal.chance(0) * f64::from(TRIES);
-        assert!(
-            expected > 100.0 && (seen - expected).abs() < 4.0 * expected.sqrt(),
-            "{goal:?}: {seen} for {expected}"
-        );
-    }
+/// Conditions whose parts overlap, so that the product of their chances would be far off.
+fn overlapping_conditions() -> Vec<Match> {
+    let any = Match::default;
+    let centre = Pattern::whole(&format!("{0}?7??{0}", "?".repeat(18))).unwrap();
+    vec![
+        any(),
+        patterns(&[prefix("a"), prefix("A1"), prefix("a2"), suffix("7")], 0, None),
+        patterns(&[prefix("0")], 1, None),
+        patterns(&[Pattern::masked("1=0").unwrap()], 2, Some(1)),
+        patterns(&[centre], 0, None),
+        Match { below: bound("42000000000000000000000006"), above: bound("003"), ..any() },
+        Match { below: bound("0a8"), ..patterns(&[prefix("0A"), prefix("00")], 0, None) },
+        Match { words: words("0 00 04 44 ab abc 5f 60", false), above: bound("008"), ..any() },
+        Match {
+            words: words("A Ab a0 aB 0 4", true),
+            ..patterns(&[prefix("a"), prefix("0")], 0, None)
+        },
+        Match { zero_bytes: 1, ..containing("00 44") },
+        Match { cased_infixes: true, words: words("a 0 4", true), ..containing("aA 0B 44") },
+        containing("000 444 77"),
+    ]
 }
 
 #[test]
-fn goals_that_cannot_match_are_refused() {
-    let scored = |mode: &str, least| Goal::Score { mode: mode.parse().unwrap(), least };
-    let impossible = [
-        look(&[], 0, None),
-        look(&[Pattern::prefix("1").unwrap()], 20, Some(1)),
-        scored("range:5-3", 0),
-    ];
-    for goal in impossible.into_iter().chain([
-        scored("matching:dead", 3),
-        scored("mirror", 21),
-        scored("zeros", u32::MAX),
-    ]) {
-        assert!(goal.check().is_err(), "{goal:?}");
+fn the_odds_of_every_combination_agree_with_a_count() {
+    const TRIES: u32 = 200_000;
+    let modes = "zeros letters zero-bytes leading-range:0-4 matching:a?00?4 mirror leading-doubles \
+                 leading-zero-bytes uniswap-v4";
+    let addresses: Vec<_> = (0..TRIES).map(address).collect();
+    let mut compared = 0;
+    for conditions in overlapping_conditions() {
+        let unscored = goal(conditions.clone());
+        let matches = Vec::from_iter(addresses.iter().filter(|&&it| unscored.accepts(it, 0)));
+        assert!(matches.len() > 500, "{conditions:?}");
+        assert!(
+            matches.iter().all(|&&it| unscored.admits(it, 0) && unscored.required(0).holds(it))
+        );
+        for mode in modes.split(' ') {
+            let score: Score = mode.parse().unwrap();
+            let scores = Vec::from_iter(matches.iter().map(|&&it| score.of(it)));
+            let Ok(goal) = scored(conditions.clone(), mode, 0) else {
+                assert_eq!(scores.iter().max(), Some(&0), "{mode} {conditions:?}");
+                continue;
+            };
+            for bar in 0..40 {
+                let seen = scores.iter().filter(|&&score| score >= bar).count() as f64;
+                let expected = goal.chance(bar) * f64::from(TRIES);
+                let is_near = (seen - expected).abs() < 4.0 * expected.sqrt() + 3.0;
+                assert!(is_near, "{mode} {bar} {conditions:?}: {seen} for {expected}");
+                compared += usize::from(expected > 100.0);
+            }
+        }
     }
-    assert_eq!(scored("uniswap-v4", 1).greatest_score(), Some(444));
-    assert_eq!(scored("zeros", 40).check(), Ok(()));
+    assert!(compared > 500, "{compared}");
+}
+
+#[test]
+fn the_odds_of_rare_goals_are_exact() {
+    let (any, digits) = (Match::default, |count: i32| 16f64.powi(-count));
+    let of_score = |conditions, mode, least| scored(conditions, mode, least).unwrap().chance(0);
+    let hook = Match::from(Pattern::hook_flags("0xc0").unwrap());
+    let zero_bytes_19 = 20.0 * 255.0 * digits(40) + digits(40);
+    let narrow = Match { above: bound("dead"), below: bound("dead00000001"), ..any() };
+    for (number, (chance, expected)) in [
+        (of_score(any(), "zero-bytes", 19), zero_bytes_19),
+        (goal(patterns(&[Pattern::default()], 19, None)).chance(0), zero_bytes_19),
+        (of_score(any(), "mirror", 20), digits(20)),
+        (of_score(any(), "uniswap-v4", 444), digits(40)),
+        (of_score(hook.clone(), "leading-zero-bytes", 4), digits(8) / 16_384.0),
+        (of_score(Match { below: bound("01"), ..any() }, "leading-zeros", 9), digits(9)),
+        // The mirror of one zero byte is another.
+        (of_score(patterns(&[prefix("00")], 2, None), "mirror", 20), digits(22)),
+        (goal(containing("0123456789abcdef")).chance(0), 25.0 * digits(16)),
+        // A longer run holds the shorter one more than once.
+        (goal(containing("000000000000")).chance(0), digits(12) * (1.0 + 28.0 * 15.0 / 16.0)),
+        (
+            goal(Match { words: words("dead deadbeef DEAD beef", false), ..any() }).chance(0),
+            2.0 * digits(4),
+        ),
+        (
+            goal(Match { words: words("dead deadbeef DEAD", true), ..any() }).chance(0),
+            digits(4) / 8.0,
+        ),
+        (goal(narrow.clone()).chance(0), digits(12)),
+        (goal(Match { patterns: vec![suffix("7")], ..narrow }).chance(0), digits(13)),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        assert!((chance / expected - 1.0).abs() < 1e-9, "{number}: {chance} for {expected}");
+    }
+    assert_eq!(scored(any(), "uniswap-v4", 1).unwrap().greatest_score(), Some(444));
+    assert_eq!(scored(hook, "leading-zero-bytes", 1).unwrap().greatest_score(), Some(19));
+}
+
+#[test]
+fn goals_that_cannot_match_or_are_too_rare_are_refused() {
+    let any = Match::default;
+    let between = |above, below| Match { above: bound(above), below: bound(below), ..any() };
+    let sixteen = Match { words: words("0123456789abcdef", false), ..any() };
+    for (conditions, cause) in [
+        (patterns(&[], 0, None), "conflict"),
+        (patterns(&[prefix("1")], 20, Some(1)), "conflict"),
+        (between("5", "4"), "conflict"),
+        (Match { below: bound("0"), ..any() }, "conflict"),
+        (Match { above: Some(Address([0xff; 20])), ..any() }, "conflict"),
+        (Match { words: words("a b", false), below: bound("a"), ..any() }, "conflict"),
+        (between("5", "50000000000000008"), "2^64"),
+        (Match { patterns: vec![suffix("1")], ..sixteen.clone() }, "2^64"),
+        (Match { patterns: vec![suffix("12")], ..containing("0123456789abcdef") }, "2^64"),
+        (containing(&["a"; 17].join(" ")), "more than 16"),
+    ] {
+        let refusal = Goal::new(conditions.clone(), None).unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{conditions:?}: {refusal}");
+    }
+    assert_eq!(goal(sixteen).chance(0), words::LEAST_CHANCE);
+    for (word, is_cased) in [("0123456789abcdef0", false), ("0123456789abcdef", true)] {
+        assert!(Words::new(Notation::Hex, is_cased, ["a".into(), word.into()]).is_err());
+    }
+    for (mode, least) in [("range:5-3", 0), ("matching:dead", 3), ("mirror", 21), ("zeros", !0)] {
+        assert!(scored(any(), mode, least).is_err(), "{mode}");
+    }
+    assert!(scored(prefix("1").into(), "leading-zeros", 1).is_err());
+    assert!(scored(any(), "zeros", 40).is_ok());
+}
+
+/// Saved searches are named by a hash of this text.
+#[test]
+fn goals_are_stored_as_version_0_1_stored_them() {
+    let (zero, first) = (format!("0x{:040}", 0), |digit| format!("0x{digit:0<40}"));
+    let bits = [first("F"), first("7")].map(|it| it.to_lowercase().parse::<Address>().unwrap());
+    let pattern = json!({ "bits": bits, "case": [&zero, &zero] });
+    let stored = json!({ "look": { "patterns": [pattern], "zero_bytes": 0, "or_leading": null } });
+    assert_eq!(json!(Goal::from(prefix("7"))).to_string(), stored.to_string());
+    let stored = r#"{"score":{"mode":"mirror","least":3}}"#;
+    assert_eq!(json!(scored(Match::default(), "mirror", 3).unwrap()).to_string(), stored);
+    for conditions in overlapping_conditions() {
+        for goal in [goal(conditions.clone()), scored(conditions, "zeros", 2).unwrap()] {
+            assert_eq!(Goal::deserialize(json!(goal)).unwrap(), goal);
+        }
+    }
 }
 
 proptest! {
@@ -143,8 +261,14 @@ proptest! {
         for parser in [Pattern::prefix, Pattern::suffix, Pattern::whole, Pattern::loose, Pattern::masked, Pattern::hook_flags] {
             if let Ok(pattern) = parser(&text) {
                 prop_assert!(pattern.in_any_case().matches(pattern.bits.value()));
-                prop_assert_eq!(Goal::from(pattern).check(), Ok(()));
+                prop_assert_eq!(Goal::from(pattern).chance(0), pattern.bits.chance() * pattern.case.chance());
             }
+        }
+        if let Ok(infix) = text.parse::<Infix>() {
+            prop_assert_eq!(infix.to_string().parse(), Ok(infix));
+        }
+        if let Ok(words) = Words::new(Notation::Hex, false, [text.clone()]) {
+            prop_assert!(words.find(prefix(&text).bits.value()).is_some());
         }
         if let Ok(score) = text.parse::<Score>() {
             prop_assert_eq!(score.to_string().parse(), Ok(score));
@@ -172,6 +296,32 @@ proptest! {
         prop_assert!(Pattern::whole(&places[1..]).is_err());
         address.0[changed / 2] ^= 0x10 >> (changed % 2 * 4);
         prop_assert_eq!(pattern.in_any_case().matches(address), is_wild(changed));
+    }
+
+    /// The ends lie close to each other and to the ends of buckets, so ranges overlap and touch.
+    #[test]
+    fn the_table_holds_exactly_its_ranges(ends in prop::collection::vec(prop::array::uniform2((0..8u8, -2..3i8)), 0..12)) {
+        let number = |(high, low): (u8, i8)| (U160::from(high) << 157usize).wrapping_add(U160::from(low + 2)).wrapping_sub(U160::from(2));
+        let list = Vec::from_iter(ends.iter().map(|&[first, last]| number(first)..=number(last)));
+        let table = Ranges::new(ranges::merged(list.clone()));
+        for hash in (0..8).flat_map(|high| (-2..4).map(move |low| number((high, low)))) {
+            let (address, is_inside) = (Address::from_number(hash), list.iter().any(|range| range.contains(&hash)));
+            prop_assert_eq!(table.contains(address), is_inside);
+            prop_assert!(!is_inside || table.common_bits().holds(address));
+        }
+    }
+
+    #[test]
+    fn infixes_and_words_match_as_text_does(text in "[01]{40}", list in prop::collection::vec("[01]{1,9}", 1..5)) {
+        let address: Address = text.parse().unwrap();
+        let infixes = goal(containing(&list.join(" ")));
+        let first = list.iter().find(|word| text.contains(*word));
+        prop_assert_eq!((infixes.admits(address, 0), infixes.accepts(address, 0)), (first.is_some(), first.is_some()));
+        prop_assert_eq!(&infixes.describe(address)["word"], &json!(first));
+        let prefixes = goal(Match { words: words(&list.join(" "), false), ..Match::default() });
+        let longest = list.iter().filter(|word| text.starts_with(*word)).max();
+        prop_assert_eq!((prefixes.admits(address, 0), prefixes.accepts(address, 0)), (longest.is_some(), longest.is_some()));
+        prop_assert_eq!(&prefixes.describe(address)["word"], &json!(longest));
     }
 
     #[test]

@@ -47,14 +47,14 @@ impl CreationCode {
     /// Reads a file, or for `-` standard input.
     pub fn read(path: &Path) -> Result<Self> {
         if path.to_string_lossy().starts_with("0x") && !path.exists() {
-            return Err(Error::bad_input(
-                "--init-code takes the name of a file; save the hex in one, or give --init-code-hash",
-            ));
+            let refusal = "--init-code takes the name of a file; save the hex in one, or give --init-code-hash";
+            return Err(Error::bad_input(refusal).about("init-code"));
         }
         let text = match path.as_os_str() == "-" {
-            true => STANDARD_INPUT.clone()?,
-            false => files::read_text(path, FILE_LIMIT)?,
+            true => STANDARD_INPUT.clone(),
+            false => files::read_text(path, FILE_LIMIT),
         };
+        let text = text.map_err(|error| error.about("init-code"))?;
         let code = match text.trim_start().starts_with(['{', '[']) {
             true => Self::from_artifact(&text),
             false => parse_code(&text).map(|code| Self { code, parameters: None }),

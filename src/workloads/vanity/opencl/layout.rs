@@ -5,9 +5,10 @@ use k256::AffinePoint;
 use k256::elliptic_curve::point::AffineCoordinates;
 
 use crate::scheduler::Watch;
-use crate::workloads::vanity::goal::{self, Bits, Goal, MOST_PATTERNS, Score};
+use crate::workloads::vanity::ethereum::Address;
+use crate::workloads::vanity::goal::{self, Bits, LONGEST_INFIX, MOST_ALTERNATIVES, Ranges, Score};
+use crate::workloads::vanity::hash_chain::{Block, digest_lanes};
 use crate::workloads::vanity::job::VanityJob;
-use crate::workloads::vanity::recipe::{Block, digest_lanes};
 
 /// Least word first.
 pub type Number = [u32; 8];
@@ -47,54 +48,80 @@ pub struct SaltRow {
     pub count: u32,
 }
 
-/// The mask and the value of an address's bits, then those of its case.
-type Pattern = [[u32; 5]; 4];
+/// A mask and a value.
+type BitWords = [[u32; 5]; 2];
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Search {
+struct Infix {
+    no_room: [u32; 5],
+    length: u32,
+    digits: [u32; LONGEST_INFIX],
+}
+
+impl From<&goal::Infix> for Infix {
+    fn from(infix: &goal::Infix) -> Self {
+        let mut digits = infix.digits().map(|digit| 0x1111_1111 * u32::from(digit));
+        Self {
+            no_room: words(infix.no_room()),
+            length: digits.len() as u32,
+            digits: std::array::from_fn(|_| digits.next().unwrap_or(0)),
+        }
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Parameters {
     round_constants: [u64; 24],
     create2_message: [u64; 11],
     create_message: [u64; 4],
     filter: [[u64; 3]; 2],
-    near_miss: Pattern,
-    patterns: [Pattern; MOST_PATTERNS],
-    pattern_count: u32,
-    zero_bytes: u32,
-    or_leading: u32,
+    near_miss: BitWords,
+    compared: BitWords,
     score: u32,
     bar: u32,
     digits: [u32; 2],
+    zero_bytes: u32,
+    or_leading: u32,
+    bucket_bits: u32,
+    pattern_count: u32,
+    infix_count: u32,
     padding: u32,
+    patterns: [[BitWords; 2]; MOST_ALTERNATIVES],
+    infixes: [Infix; MOST_ALTERNATIVES],
 }
 
-impl Search {
+impl Parameters {
     pub fn new(job: &VanityJob, watch: &Watch) -> Self {
-        let filter = job.filter(watch);
-        let mut search = Self {
+        let (goal, filter) = (&job.inputs.goal, job.filter(watch));
+        let conditions = goal.conditions();
+        let mut parameters = Self {
             round_constants: round_constants(),
-            create2_message: first_lanes(job.recipe.create2),
-            create_message: first_lanes(job.recipe.create),
+            create2_message: first_lanes(job.chain.create2),
+            create_message: first_lanes(job.chain.create),
             filter: [filter.mask(), filter.value()].map(digest_lanes),
-            near_miss: words(job.near_miss(watch).into()),
+            near_miss: bit_words(job.near_miss(watch)),
+            zero_bytes: conditions.zero_bytes,
+            or_leading: conditions.or_leading.unwrap_or(u32::MAX),
+            bucket_bits: goal.ranges().map_or(0, |ranges| ranges.bucket_bits()),
+            pattern_count: conditions.patterns.len() as u32,
+            infix_count: conditions.infixes.len() as u32,
             ..Self::zeroed()
         };
-        match job.inputs.goal {
-            Goal::Look(ref look) => {
-                search
-                    .patterns
-                    .iter_mut()
-                    .zip(&look.patterns)
-                    .for_each(|(to, &from)| *to = words(from));
-                search.pattern_count = look.patterns.len() as u32;
-                (search.zero_bytes, search.or_leading) =
-                    (look.zero_bytes, look.or_leading.unwrap_or(u32::MAX));
-            }
-            Goal::Score { mode, least } => search.set_score(mode, least.max(watch.bar as u32)),
+        for (to, pattern) in parameters.patterns.iter_mut().zip(&conditions.patterns) {
+            *to = [pattern.bits, pattern.case].map(bit_words);
         }
-        search
+        for (to, infix) in parameters.infixes.iter_mut().zip(&conditions.infixes) {
+            *to = infix.into();
+        }
+        if let Some(scoring) = goal.scoring() {
+            parameters.set_score(scoring.mode, goal.least_score(watch.bar as u32));
+        }
+        parameters
     }
 
+    /// The numbers are those of the kernels' `enum Score`.
     fn set_score(&mut self, mode: Score, bar: u32) {
         (self.score, self.bar) = match mode {
             Score::Digits(..) => (1, bar),
@@ -113,9 +140,16 @@ impl Search {
 
     /// Returns how many bytes have no fixed digit; the kernel counts those as agreeing.
     fn compare_bytes(&mut self, bits: Bits) -> u32 {
-        self.patterns[0] = words(bits.into());
+        self.compared = bit_words(bits);
         Score::ZeroBytes.of(bits.mask())
     }
+}
+
+/// The table of kernels/vanity/ranges.h.
+pub fn range_table(ranges: &Ranges) -> Vec<u32> {
+    let ends = ranges.list().iter().flat_map(|range| [*range.start(), *range.end()]);
+    let ends = ends.flat_map(|end| words(Address::from_number(end)));
+    ranges.buckets().as_flattened().iter().copied().chain(ends).collect()
 }
 
 /// FIPS 202, algorithms 5 and 6, rotated for the drift of kernels/vanity/keccak.h.
@@ -138,7 +172,11 @@ fn first_lanes<const N: usize>(block: Option<Block>) -> [u64; N] {
     std::array::from_fn(|i| lanes[i])
 }
 
-fn words(goal::Pattern { bits, case }: goal::Pattern) -> Pattern {
-    let parts = [bits.mask(), bits.value(), case.mask(), case.value()];
-    parts.map(|part| bytemuck::cast::<_, [u32; 5]>(part.0).map(u32::from_be))
+fn bit_words(bits: Bits) -> BitWords {
+    [bits.mask(), bits.value()].map(words)
+}
+
+/// An address as the kernels hold it.
+pub fn words(address: Address) -> [u32; 5] {
+    bytemuck::cast::<_, [u32; 5]>(address.0).map(u32::from_be)
 }

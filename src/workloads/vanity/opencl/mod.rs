@@ -7,16 +7,18 @@ mod tests;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::Pod;
 use k256::AffinePoint;
-use layout::{Number, Point, PointRow, SaltRow, Search};
+use layout::{Number, Parameters, Point, PointRow, SaltRow};
 use rayon::prelude::*;
 
 use super::ethereum::Word;
+use super::goal::Ranges;
+use super::hash_chain::Block;
 use super::job::VanityJob;
-use super::recipe::Block;
 use super::target::{PublicKey, Target};
 use super::variants::{GROUP_SIZE, INVERSION_ROWS, ITEMS_PER_UNIT, SLICED, UNROLL};
 use super::{cpu, rows};
@@ -69,7 +71,7 @@ impl OpenClEngine {
         let mut defines = job.defines();
         defines.extend([("GROUP", group), ("SLICED", is_sliced.into()), ("UNROLL", unroll)]);
         let program = setup.program(&defines)?;
-        let steps = job.recipe.salted.is_none().then(|| Steps::new(setup, width)).transpose()?;
+        let steps = job.chain.salted.is_none().then(|| Steps::new(setup, width)).transpose()?;
         Ok(Self(Rc::new(Built { program, open_queue: setup.queues()?, group, width, steps })))
     }
 }
@@ -117,7 +119,9 @@ impl Engine for OpenClEngine {
         let products = built.steps.as_ref().map_or(0, |steps| steps.depth * built.width);
         Ok(Box::new(OpenClStream {
             kernel: built.program.kernel("try_rows")?,
-            search: Buffer::new(queue.context(), 1)?,
+            parameters: Buffer::new(queue.context(), 1)?,
+            table: Buffer::new(queue.context(), 1)?,
+            ranges_in_table: None,
             rows: Buffer::new(queue.context(), 1 << 18)?,
             products: Buffer::new(queue.context(), products as usize)?,
             mailroom: Mailroom::default(),
@@ -133,7 +137,10 @@ struct OpenClStream {
     built: Rc<Built>,
     queue: Queue,
     kernel: Kernel,
-    search: Buffer<Search>,
+    parameters: Buffer<Parameters>,
+    /// The last goal's ranges, which are sent again only when another goal has others.
+    table: Buffer<u32>,
+    ranges_in_table: Option<Arc<Ranges>>,
     rows: Buffer<u8>,
     products: Buffer<Number>,
     mailroom: Mailroom<(Batch, Vec<RowLabel>)>,
@@ -218,7 +225,7 @@ impl Stream for OpenClStream {
             .min(longest.div_ceil(2 * job.inputs.target.images()).next_multiple_of(built.group));
         let mut launch = Launch::default();
         for places in runs {
-            match (&job.inputs.target, &built.steps, &job.recipe.salted) {
+            match (&job.inputs.target, &built.steps, &job.chain.salted) {
                 (Target::Keys(keys), Some(steps), _) => {
                     launch.add_points(batch, keys.public_key, places, steps, width)
                 }
@@ -233,12 +240,18 @@ impl Stream for OpenClStream {
         if launch.rows.len() > self.rows.capacity() {
             self.rows = Buffer::new(self.queue.context(), launch.rows.len().next_power_of_two())?;
         }
-        self.queue.write(&self.search, &[Search::new(job, &batch.watch)])?;
+        if let Some(ranges) = job.inputs.goal.ranges()
+            && !self.ranges_in_table.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, ranges))
+        {
+            self.table = Buffer::from_slice(self.queue.context(), &layout::range_table(ranges))?;
+            self.ranges_in_table = Some(ranges.clone());
+        }
+        self.queue.write(&self.parameters, &[Parameters::new(job, &batch.watch)])?;
         self.queue.write(&self.rows, &launch.rows)?;
         let mailbox = self.mailroom.open(&self.queue, batch.capacity)?;
         let row_count = launch.labels.len() as u32;
         let mut arguments: Vec<&dyn Argument> =
-            vec![&mailbox.buffer, &self.search, &self.rows, &row_count];
+            vec![&mailbox.buffer, &self.parameters, &self.table, &self.rows, &row_count];
         let depth = built.steps.as_ref().map_or(0, |steps| steps.depth as u32);
         if let Some(steps) = &built.steps {
             arguments.extend([&steps.points as &dyn Argument, &self.products, &depth]);

@@ -1,7 +1,5 @@
 //! The kernels' parts on inputs that no search can be steered to.
 
-use std::sync::Arc;
-
 use super::*;
 use crate::config::{DeviceChoice, Settings};
 use crate::device::{self, KernelFile, Source};
@@ -9,7 +7,7 @@ use crate::scheduler::Watch;
 use crate::workloads::vanity::cpu::field::tests::check_at_every_carry;
 use crate::workloads::vanity::goal::tests::profanity2_mode;
 use crate::workloads::vanity::vectors::{VECTORS, read, rows};
-use crate::workloads::vanity::{Address, Goal, Inputs, Score, known, variants};
+use crate::workloads::vanity::{Address, Goal, Inputs, Match, Score, Scoring, known, variants};
 
 const PROBES: &str = "
 __kernel void arithmetic(__global Number *numbers) {
@@ -18,8 +16,8 @@ __kernel void arithmetic(__global Number *numbers) {
   own[0] = reduced(product(x, y)), own[1] = reduced(difference(x, y));
   own[2] = reduced(x), own[3] = reduced(inverse(x));
 }
-__kernel void scores(__global Address *addresses, __constant Search *search) {
-  addresses[get_global_id(0)].w[0] = score_of(addresses[get_global_id(0)], search) - search->bar;
+__kernel void scores(__global Address *addresses, __constant Parameters *parameters) {
+  addresses[get_global_id(0)].w[0] = score_of(addresses[get_global_id(0)], parameters) - parameters->bar;
 }";
 
 struct Probe {
@@ -79,25 +77,22 @@ fn the_kernel_scores_the_vectors_as_the_host_does() {
         .chain(rows("", &VECTORS["uniswap_v4"]))
         .map(|(_, row)| read(&row["address"]))
         .collect();
-    let words: Vec<_> =
-        addresses.iter().map(|it| bytemuck::cast::<_, [u32; 5]>(it.0).map(u32::from_be)).collect();
+    let words = Vec::from_iter(addresses.iter().copied().map(layout::words));
     let modes =
         read::<Vec<String>>(&table["modes"]).into_iter().map(|flags| profanity2_mode(&flags));
-    for mode in
-        modes.chain([Score::LeadingZeroBytes, Score::UniswapV4]).filter(|mode| mode.chance(1) > 0.0)
+    let scored =
+        |mode| Some((mode, Goal::new(Match::default(), Some(Scoring { mode, least: 0 })).ok()?));
+    for (mode, goal) in modes.chain([Score::LeadingZeroBytes, Score::UniswapV4]).filter_map(scored)
     {
-        let inputs = Inputs {
-            goal: Goal::Score { mode, least: 0 },
-            ..probe.job.expect::<VanityJob>().inputs.clone()
-        };
+        let inputs = Inputs { goal, ..probe.job.expect::<VanityJob>().inputs.clone() };
         let watch = Watch { variant: &variants::VARIANTS[0], rarity: 1, bar: 0 };
-        let search = Buffer::from_slice(
+        let parameters = Buffer::from_slice(
             probe.queue.context(),
-            &[Search::new(&VanityJob::new(inputs).unwrap(), &watch)],
+            &[Parameters::new(&VanityJob::new(inputs).unwrap(), &watch)],
         )
         .unwrap();
         let scores: Vec<_> =
-            probe.run("scores", &words, &[&search]).iter().map(|words| words[0]).collect();
+            probe.run("scores", &words, &[&parameters]).iter().map(|words| words[0]).collect();
         assert_eq!(
             scores,
             Vec::from_iter(addresses.iter().map(|&address| mode.of(address))),

@@ -7,7 +7,7 @@ use indicatif::{HumanCount, HumanDuration};
 
 use super::result_set::ResultSet;
 use crate::session::Status;
-use crate::workloads::vanity::goal::Goal;
+use crate::workloads::vanity::goal::{Goal, Match};
 use crate::workloads::vanity::stop_rule::StopRule;
 
 const YEAR: f64 = 365.25 * 86_400.0;
@@ -19,18 +19,18 @@ const FAST_RATE: f64 = 5e9;
 pub fn announce(goal: &Goal, rule: StopRule, size: f64) {
     let bar = rule.stop_score.unwrap_or(0);
     let chance = goal.chance(bar);
-    let what = match goal {
-        Goal::Look(_) => "matches".into(),
-        Goal::Score { least, .. }
-            if rule.only_better && rule.stop_score.is_none() && *least <= 1 =>
-        {
+    let is_open = rule.only_better && rule.stop_score.is_none() && goal.least_score(0) <= 1;
+    let both = if *goal.conditions() == Match::default() { "" } else { "matches and " };
+    let what = match goal.scoring() {
+        None => "matches".into(),
+        Some(_) if is_open && chance * FAST_RATE >= 1.0 => {
             let bar = (1..).find(|&bar| goal.chance(bar + 1) * FAST_RATE < 1.0).unwrap_or(1);
             return log::info!(
-                "odds: 1 in {} addresses scores {bar} or more",
+                "odds: 1 in {} addresses {both}scores {bar} or more",
                 amount(1.0 / goal.chance(bar))
             );
         }
-        Goal::Score { least, .. } => format!("scores {} or more", bar.max(*least)),
+        Some(_) => format!("{both}scores {} or more", goal.least_score(bar)),
     };
     let median = LN_2 / chance;
     log::info!(
@@ -68,8 +68,7 @@ impl NextResult {
     pub fn remark(&mut self, goal: &Goal, results: &ResultSet, status: &Status) -> String {
         let (found, bar) = (results.found, results.bar());
         if found != self.found {
-            // Only a bar changes the chance, which is slow to find for many alternatives.
-            self.chance = if bar > 0 { goal.chance(bar) } else { self.chance };
+            self.chance = goal.chance(bar);
             (self.found, self.since) = (found, status.tried);
         }
         let mut remark = match (found, bar) {

@@ -84,9 +84,9 @@ impl Target {
     /// How many numbers may follow `start`. It fails if the target or the start is unusable.
     pub fn room_after(&self, start: U256) -> Result<U256> {
         match self {
-            Self::Keys(_) => keys::LAST_OFFSET
-                .checked_sub(start)
-                .ok_or(Error::bad_input("--start must be below the order of the curve")),
+            Self::Keys(_) => keys::LAST_OFFSET.checked_sub(start).ok_or(
+                Error::bad_input("--start must be below the order of the curve").about("start"),
+            ),
             Self::Salts(salts) => salts.room_after(start),
         }
     }

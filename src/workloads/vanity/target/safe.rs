@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::workloads::vanity::abi::{self, Argument};
 use crate::workloads::vanity::ethereum::{Address, Bytes, Word, keccak};
+use crate::{Error, Result};
 
 /// The code that a Safe's proxy forwards its calls to.
 #[derive(Clone, Copy)]
@@ -112,21 +113,24 @@ impl Safe {
     }
 
     /// Refuses settings for which `setup` reverts: funds sent to such an address would be lost.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<()> {
+        let refuse = |key, refusal: &str| Err(Error::bad_input(refusal).about(key));
         let mut sorted = self.owners.clone();
         sorted.sort_unstable();
         if let Some([owner, _]) = sorted.array_windows().find(|[first, second]| first == second) {
-            return Err(format!("--owners has {owner} twice"));
+            return refuse("owners", &format!("--owners has {owner} twice"));
         }
         // Safe marks the ends of its list of owners with the address 1.
         if let Some(owner) = sorted.first().filter(|owner| owner.number().bit_len() <= 1) {
-            return Err(format!("{owner} cannot own a Safe"));
+            return refuse("owners", &format!("{owner} cannot own a Safe"));
         }
         if !(1..=sorted.len() as u64).contains(&self.threshold) {
-            return Err(format!("--threshold must be from 1 to {}, the owners", sorted.len()));
+            let refusal =
+                format!("--threshold must be from 1 to {}, the number of owners", sorted.len());
+            return refuse("threshold", &refusal);
         }
         if self.to == Address::ZERO && !self.data.0.is_empty() {
-            return Err("--setup-data needs the contract to call, as --setup-to".into());
+            return refuse("setup-data", "--setup-data needs the contract to call, as --setup-to");
         }
         Ok(())
     }

@@ -170,7 +170,7 @@ impl SaltTarget {
     }
 
     pub(super) fn room_after(&self, start: U256) -> Result<U256> {
-        self.check().map_err(Error::bad_input)?;
+        self.check()?;
         let free = U256::MAX >> (256 - self.free_bits());
         // CreateX reads no flag after 20 bytes that are neither zero nor the caller.
         let is_unguarded = self.guard == Guard::CreateX { chain_id: None }
@@ -181,25 +181,27 @@ impl SaltTarget {
             return Err(Error::bad_input(format_args!(
                 "with these options a salt must begin with 0x{prefix}, or the factory would revert or \
                  give another address; change --start, --caller or --chain-id"
-            )));
+            )).about("start"));
         }
         Ok(!start & free)
     }
 
     /// Refuses parts that contradict each other. Whether they suit a known factory is a matter for
     /// the flags, so that a stored job keeps its meaning when the table of factories grows.
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<()> {
+        let refuse = |key, refusal: &str| Err(Error::bad_input(refusal).about(key));
         match (&self.guard, self.caller) {
             (Guard::Safe(safe), _) => safe.check(),
             (Guard::None, _) => Ok(()),
             (Guard::CreateX { .. }, _) if self.deployer != CREATEX => {
-                Err(format!("CreateX is at {CREATEX}; leave out --deployer"))
+                refuse("deployer", &format!("CreateX is at {CREATEX}; leave out --deployer"))
             }
-            (Guard::PackedCaller | Guard::PaddedCaller, None) => {
-                Err("the factory hashes its caller into the salt, so it needs --caller".into())
-            }
+            (Guard::PackedCaller | Guard::PaddedCaller, None) => refuse(
+                "deployer",
+                "the factory hashes its caller into the salt, so it needs --caller",
+            ),
             (_, Some(Address::ZERO)) => {
-                Err("nobody can call from the zero address; give the real --caller".into())
+                refuse("caller", "nobody can call from the zero address; give the real --caller")
             }
             _ => Ok(()),
         }

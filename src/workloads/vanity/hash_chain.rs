@@ -34,7 +34,7 @@ impl Block {
 }
 
 /// The hashes from a point or a salt to an address.
-pub struct Recipe {
+pub struct HashChain {
     /// Takes the salt. Without it the first hash is that of a point.
     pub salted: Option<Block>,
     /// Takes the whole hash before it, as the salt of a CREATE2.
@@ -43,7 +43,7 @@ pub struct Recipe {
     pub create: Option<Block>,
 }
 
-impl Recipe {
+impl HashChain {
     pub fn new(target: &Target) -> Self {
         let create = |nonce| Block::new(&Address::default().creation(nonce), 2);
         match target {
@@ -66,7 +66,7 @@ impl Recipe {
         }
     }
 
-    /// The chain's form, as macros of kernels/vanity/search.h.
+    /// The chain's form, as macros of kernels/vanity/parameters.h.
     pub fn defines(&self) -> Vec<(&'static str, u64)> {
         let salt = self
             .salted

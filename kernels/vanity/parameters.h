@@ -11,7 +11,7 @@
 //   CREATES    1: the last hash is a CREATE from the address before it
 //   CASED      1: some pattern fixes the case of a letter
 
-// Places in Search.lanes.
+// Places in Parameters.lanes.
 #define ROUND_CONSTANTS 0
 #define CREATE2_MESSAGE 24  // 11 lanes, padded, with zeros for the salt
 #define CREATE_MESSAGE 35   // 4 lanes, padded, with zeros for the sender
@@ -19,27 +19,42 @@
 #define FILTER_VALUE 42
 #define FIXED_LANES 45
 
-#define MOST_PATTERNS 16
+#define MOST_ALTERNATIVES 16
+#define LONGEST_INFIX 16
 
 // The first digit is the top of w[0].
 typedef struct { uint w[5]; } Address;
 
+// The bits of `mask` must be those of `value`.
+typedef struct { Address mask, value; } Bits;
+
 typedef struct {
-  Address mask, value;
-  Address cased, upper;  // the top bit of each digit: whether its case is fixed, and to what
+  Bits bits;
+  Bits letter_case;  // of the hash that gives the letters their case (EIP-55)
 } Pattern;
+
+// Digits that may stand anywhere in an address.
+typedef struct {
+  Address no_room;  // nonzero in the last places, where the infix is too long to begin
+  uint length;
+  uint digits[LONGEST_INFIX];  // each repeated through a word
+} Infix;
 
 enum Score { NO_SCORE, DIGITS, LEADING_DIGITS, AGREEING_BYTES, LEADING_ZERO_BYTES, MIRROR, DOUBLES, UNISWAP };
 
+// An address is reported if it is a near miss, or meets all the other conditions.
 typedef struct {
   ulong lanes[FIXED_LANES];
-  Pattern near_miss;
-  Pattern patterns[MOST_PATTERNS];  // AGREEING_BYTES compares with the first
-  uint pattern_count;
-  uint zero_bytes, or_leading;       // a match also needs so many anywhere, or so many in front
+  Bits near_miss;
+  Bits compared;                     // by AGREEING_BYTES
   uint score, bar;                   // an enum Score, and the least to report
   uint least_digit, greatest_digit;  // of DIGITS and LEADING_DIGITS
+  uint zero_bytes, or_leading;       // it has so many zero bytes anywhere, or so many in front
+  uint bucket_bits;                  // of the table of ranges.h; 0 if the goal has none
+  uint pattern_count, infix_count;
   uint padding;
-} Search;
+  Pattern patterns[MOST_ALTERNATIVES];  // it fits one of these
+  Infix infixes[MOST_ALTERNATIVES];     // it contains one of these, if there are any
+} Parameters;
 
 INLINE uint swap_bytes(uint word) { return pick_bytes(0, word, 0x0123); }
