@@ -5,7 +5,7 @@ use std::hint::black_box;
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use quern::scheduler::{Job, Watch};
 use quern::store::Candidate;
-use quern::workloads::factor::{CpuSieve, FactorJob, Number};
+use quern::workloads::factor::{FactorJob, Number, ProgressionSieve};
 
 fn wavefront() -> FactorJob {
     FactorJob::new(Number::new(140_000_041, false).unwrap(), 76, 77).unwrap()
@@ -17,11 +17,11 @@ fn sieve(criterion: &mut Criterion) {
     let (first, mut bitmap) =
         (job.q(Candidate { unit: 0, index: 0 }), vec![0; LENGTH as usize / 32]);
     group.bench_function("set up to 2^18", |bencher| {
-        bencher.iter(|| CpuSieve::new(black_box(job.number()), 1 << 18))
+        bencher.iter(|| ProgressionSieve::new(black_box(job.number()), 1 << 18))
     });
     group.throughput(Throughput::Elements(LENGTH));
     for bits in [10, 14, 18, 22] {
-        let sieve = CpuSieve::new(job.number(), 1 << bits);
+        let sieve = ProgressionSieve::new(job.number(), 1 << bits);
         group.bench_function(BenchmarkId::new("strike", format!("2^{bits}")), |bencher| {
             bencher
                 .iter(|| sieve.strike(black_box(first), LENGTH, 1 << bits, black_box(&mut bitmap)));

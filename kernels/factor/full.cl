@@ -48,9 +48,9 @@ INLINE uint3 reduce(uint3 x, Modulus q, bool squares) {
   return below_modulus(y, carries6, q);
 }
 
-INLINE Residue square(Residue x, Modulus q, Rung rung) {
+INLINE Residue square(Residue x, Modulus q, Step step) {
   const uint3 y = reduce(x, q, true);
-  if (!rung.doubles) return y;
+  if (!step.doubles) return y;
   uint carry = 0;
   const uint3 twice = add_three(&carry, y, y);
   return below_modulus(twice, carry, q);

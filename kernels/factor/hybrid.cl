@@ -35,16 +35,16 @@ INLINE Residue residue(double sum, double scale, int low) {
   return (Residue){fma(sum, scale, -tail), tail, low};
 }
 
-INLINE Residue square(Residue x, Modulus q, Rung rung) {
+INLINE Residue square(Residue x, Modulus q, Step step) {
   // Doubling before the quotient is taken halves the bound on x.
-  const uint early = WIDE ? rung.doubles : 0, late = rung.doubles - early;
+  const uint early = WIDE ? step.doubles : 0, late = step.doubles - early;
   const double rounded = x.rough + ROUNDER(GRID), head = rounded - ROUNDER(GRID);
   const long l_squared = (long)x.low * x.low;
   const ulong m = mad_wide(LOW(l_squared), q.inverse, 0);
 
   const double rest = fma(fma(head, 2.0, x.tail), x.tail, LOW(m) * q.head);
   const double product = fma(head, head, rest);  // x^2 + m q, rounded
-  const double rounder = WIDE ? as_double(rung.rounder) : ROUNDER(32);
+  const double rounder = WIDE ? as_double(step.rounder) : ROUNDER(32);
   const double quotient = fma(product, q.recip, rounder), k = quotient - rounder;
   // `product` is taken from H^2 and given to -k q, so that neither sum holds a large term.
   const double sum = fma(-k, q.head, product) + fma(-k, q.tail, fma(head, head, -product) + rest);
@@ -52,7 +52,7 @@ INLINE Residue square(Residue x, Modulus q, Rung rung) {
   // For the low word w of l^2, (w + LOW(m) q) / 2^32 = w fold - HIGH(m) q.
   const uint above = HIGH(l_squared) + (LOW_WORD(rounded) << WIDE) * x.low + LOW(l_squared) * q.fold;
   const uint low = (above << early) + (LOW_WORD(quotient) + (HIGH(m) << early)) * q.minus_low;
-  return residue(sum, as_double(rung.scale), low << late);
+  return residue(sum, as_double(step.scale), low << late);
 }
 
 INLINE Modulus modulus(Wide q, uint inverse) {

@@ -34,13 +34,13 @@ INLINE Residue reduce(Columns c, Modulus q) {
   return x;
 }
 
-INLINE Residue square(Residue x, Modulus q, Rung rung) {
+INLINE Residue square(Residue x, Modulus q, Step step) {
   Columns c = {{0}};
 #pragma unroll
   for (int i = 0; i < LIMBS; i++)
 #pragma unroll
     for (int j = i; j < LIMBS; j++)
-      c.column[i + j] = mad_wide(x.limb[i] << (i < j), x.limb[j] << rung.doubles, c.column[i + j]);
+      c.column[i + j] = mad_wide(x.limb[i] << (i < j), x.limb[j] << step.doubles, c.column[i + j]);
   return reduce(c, q);
 }
 

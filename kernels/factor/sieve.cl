@@ -2,27 +2,28 @@
 //
 // Set by the host:
 //   TILE    candidates in a tile, whose bits a group holds in local memory
-//   GROUP   work items in a group, a multiple of 32
+//   GROUP   work items in a group, a multiple of SUBGROUP_SIZE
 //
 // Primes count from 13; the classes take care of smaller ones. Near primes are struck tile by
 // tile in local memory. Far primes hit a tile too seldom for that, and go straight to a global
 // bitmap that stays in the cache.
 
-#define TILE_WORDS (TILE / 32)
-#define SPARE_WORDS 32  // after the tile: one for each lane to strike when it has nothing to strike
-#define DENSE 256       // primes to 1,657, struck by 32 lanes each
+#define TILE_WORDS (TILE / WORD_BITS)
+#define SPARE_WORDS SUBGROUP_SIZE  // after the tile: one for each lane to strike when it has nothing to strike
+#define DENSE 256                  // the primes to 1,657, each struck by a whole subgroup
 
-// Candidates of one class in a row, on tiles of their own. Mirrors `Piece` in arguments.rs.
+// Consecutive candidates of one class, which start a new tile.
+// Mirrors `Progression` in arguments.rs.
 typedef struct {
   uint q[3];        // the first candidate, low word first
   uint length;      // below 2^28
-  uint first_tile;  // in the window
-  uint far_first;   // this piece's far primes, in the window's list of all pieces' far primes
+  uint first_tile;  // in the segment
+  uint far_first;   // this progression's far primes, in the segment's list of all progressions' far primes
   uint far_end;
   uint near_count;  // every prime in use is below q, so none strikes itself
-  uint first_row;   // where the near primes' phases lie
+  uint first_phase;   // where the near primes' phases lie
   uint unused[3];
-} __attribute__((aligned(16))) Piece;
+} __attribute__((aligned(16))) Progression;
 
 // A prime's phase is the distance to its next multiple as a fraction of the prime, in units of
 // 2^-32. It may be too great, by less than 2^32 / prime: the distance still comes out exactly.
@@ -31,7 +32,7 @@ typedef struct {
 typedef struct { uint prime, factor; } __attribute__((aligned(8))) Root;
 
 // A near prime, and what a tile adds to its phase, rounded up.
-typedef struct { uint prime, turn; } __attribute__((aligned(8))) Stride;
+typedef struct { uint prime, per_tile; } __attribute__((aligned(8))) Stride;
 
 // t / 2^32 modulo a prime below 2^30. For t <= 2^32 prime, it is below 2 prime.
 INLINE uint divide_word(ulong t, uint prime, uint inverse) {
@@ -63,24 +64,24 @@ __kernel void find_roots(__global const uint *primes, uint count, uint near_coun
   if (n < near_count) strides[n] = (Stride){prime, -LOW(((ulong)TILE << 32) / prime)};
 }
 
-// The phase at a piece's start, too great by at most 2. If r is the distance times 2^32 modulo the
+// The phase at a progression's start, too great by at most 2. If r is the distance times 2^32 modulo the
 // prime, Montgomery's multiplier for r is that product over the prime, less r / prime.
-INLINE uint locate(Root root, __global const Piece *piece) {
+INLINE uint locate(Root root, __global const Progression *progression) {
   const uint inverse = negated_inverse(root.prime);
-  const uint q = divide_words(piece->q[0], piece->q[1], piece->q[2], root.prime, inverse);
+  const uint q = divide_words(progression->q[0], progression->q[1], progression->q[2], root.prime, inverse);
   return divide_word((ulong)q * root.factor, root.prime, inverse) * inverse + 2;
 }
 
-// The index of the first multiple in a piece's tile. Each tile adds up to 1 to the phase's excess,
+// The index of the first multiple in a progression's tile. Each tile adds up to 1 to the phase's excess,
 // so it is right for 4,000 tiles and primes below 2^20.
-INLINE uint first_in(uint tile, Stride stride, uint phase) { return mul_hi(phase + tile * stride.turn, stride.prime); }
+INLINE uint first_in(uint tile, Stride stride, uint phase) { return mul_hi(phase + tile * stride.per_tile, stride.prime); }
 
-// A lane takes every 32nd multiple, which keeps to one bit of a word.
+// A lane takes one multiple in SUBGROUP_SIZE. That is also WORD_BITS, so its bit in a word is fixed.
 INLINE void strike_dense(__local uint *tile, uint origin, uint words, uint prime, uint first) {
-  const uint lane = get_local_id(0) % 32, at = first + lane * prime, bit = 1u << at % 32;
+  const uint lane = get_local_id(0) % SUBGROUP_SIZE, at = first + lane * prime, bit = 1u << at % WORD_BITS;
   const uint end = origin + 4 * words, spare = end + 4 * lane, stride = opaque(4 * prime);
 #pragma unroll 1
-  for (uint place = origin + at / 32 * 4; place < end;) {
+  for (uint place = origin + at / WORD_BITS * 4; place < end;) {
 #pragma unroll
     for (int j = 0; j < 4; j++) {
       set_local_bits(tile, place, bit);
@@ -89,33 +90,33 @@ INLINE void strike_dense(__local uint *tile, uint origin, uint words, uint prime
   }
 }
 
-// A lane takes four neighbours, which have about as many multiples.
+// A lane takes four neighbouring primes, which have about as many multiples.
 INLINE void strike_four(__local uint *tile, uint origin, uint words, uint4 primes, uint4 firsts) {
-  const uint spare = 8 * origin + 32 * (words + get_local_id(0) % 32);
+  const uint spare = 8 * origin + WORD_BITS * (words + get_local_id(0) % SUBGROUP_SIZE);
   const uint strides[4] = {primes.x, primes.y, primes.z, primes.w};
   uint at[4] = {firsts.x, firsts.y, firsts.z, firsts.w};
 #pragma unroll
   for (int j = 0; j < 4; j++) {
     at[j] = min(at[j] + 8 * origin, spare);
-    set_local_bits(tile, at[j] / 32 * 4, 1u << at[j] % 32);
+    set_local_bits(tile, at[j] / WORD_BITS * 4, 1u << at[j] % WORD_BITS);
   }
 #pragma unroll 1
-  for (uint least = strides[0]; least < 32 * words; least += strides[0]) {
+  for (uint least = strides[0]; least < WORD_BITS * words; least += strides[0]) {
 #pragma unroll
     for (int j = 0; j < 4; j++) {
       at[j] = min(at[j] + strides[j], spare);
-      set_local_bits(tile, at[j] / 32 * 4, 1u << at[j] % 32);
+      set_local_bits(tile, at[j] / WORD_BITS * 4, 1u << at[j] % WORD_BITS);
     }
   }
 }
 
-// This work item's share of the near primes, in tile `number` of its piece. Past DENSE they come
-// in whole turns of a warp, 128 at a time, and their phases start at a multiple of 4.
+// This work item's share of the near primes, in tile `number` of its progression. Past DENSE they come
+// 128 at a time, four for each lane of a subgroup, and their phases start at a multiple of 4.
 INLINE void strike_near(__local uint *tile, uint words, uint number, __global const Stride *strides,
                         __global const uint *phases, uint count) {
   const uint thread = get_local_id(0), origin = local_origin(tile);
 #pragma unroll 1
-  for (uint n = thread / 32; n < min(count, (uint)DENSE); n += GROUP / 32) {
+  for (uint n = thread / SUBGROUP_SIZE; n < min(count, (uint)DENSE); n += GROUP / SUBGROUP_SIZE) {
     strike_dense(tile, origin, words, strides[n].prime, first_in(number, strides[n], phases[n]));
     join_lanes();
   }

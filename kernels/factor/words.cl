@@ -52,9 +52,9 @@ INLINE uint3 reduce(uint3 x, Modulus q, bool squares) {
   return add_three(&none, (uint3)(HIGH(at2), LOW(at4), HIGH(at4)), (uint3)(LOW(at3), HIGH(at3), carries5));
 }
 
-INLINE Residue square(Residue x, Modulus q, Rung rung) {
+INLINE Residue square(Residue x, Modulus q, Step step) {
   const uint3 y = reduce(x, q, true);
-  const uint by = rung.doubles;
+  const uint by = step.doubles;
   return (uint3)(y.x << by, funnel_left(y.y, y.x, by), funnel_left(y.z, y.y, by));
 }
 

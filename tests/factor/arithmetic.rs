@@ -23,7 +23,7 @@ const FRAME: KernelFile = KernelFile {
     text: "__kernel void one_step(__global const ulong2 *in, __global ulong2 *out) {
              in += 3 * get_global_id(0), out += 2 * get_global_id(0);
              const Wide q = {in[0].x, in[0].x >> 32 | in[0].y << 32};
-             try_step(modulus(q, negated_inverse(q.low)), in[1], RUNG((uint)in[2].x), out);
+             try_step(modulus(q, negated_inverse(q.low)), in[1], STEP((uint)in[2].x), out);
            }",
 };
 
@@ -35,8 +35,12 @@ fn run(
     steps: &[Step],
 ) -> Vec<(Step, [i128; 2])> {
     let variant = Factor.variants().iter().find(|variant| variant.name == name).unwrap();
-    let mut files: Vec<_> =
-        variant.sources.iter().copied().take_while(|file| file.path != "factor/climb.cl").collect();
+    let mut files: Vec<_> = variant
+        .sources
+        .iter()
+        .copied()
+        .take_while(|file| file.path != "factor/powmod.cl")
+        .collect();
     files.extend([KernelFile { path: "adapter.cl", text: adapter }, FRAME]);
     let inputs: Vec<[i128; 3]> =
         steps.iter().map(|step| [step.q as i128, step.x, step.doubles.into()]).collect();
@@ -100,10 +104,10 @@ fn assert_congruent(step: Step, next: i128, radix: u32) {
 #[test]
 fn the_hybrid_stays_within_its_error_bound() {
     const ADAPTER: &str = "
-        INLINE void try_step(Modulus q, ulong2 x, Rung rung, __global ulong2 *out) {
+        INLINE void try_step(Modulus q, ulong2 x, Step step, __global ulong2 *out) {
           const int low = x.x;
           const long head = (x.x >> 32 | x.y << 32) + (low < 0);
-          const Residue after = square((Residue){head * 0x1p32, low, low}, q, rung);
+          const Residue after = square((Residue){head * 0x1p32, low, low}, q, step);
           out[0] = (ulong2)(after.low, 0);
           out[1] = (ulong2)(as_ulong(after.rough), 0);
         }";
@@ -133,8 +137,8 @@ fn the_hybrid_stays_within_its_error_bound() {
 }
 
 const WORDS_ADAPTER: &str = "
-    INLINE void try_step(Modulus q, ulong2 x, Rung rung, __global ulong2 *out) {
-      const uint3 after = square((uint3)(LOW(x.x), HIGH(x.x), LOW(x.y)), q, rung);
+    INLINE void try_step(Modulus q, ulong2 x, Step step, __global ulong2 *out) {
+      const uint3 after = square((uint3)(LOW(x.x), HIGH(x.x), LOW(x.y)), q, step);
       out[0] = out[1] = (ulong2)(upsample(after.y, after.x), after.z);
     }";
 
@@ -168,12 +172,12 @@ fn full_words_stay_below_the_modulus() {
 #[test]
 fn limbs_overflow_no_column() {
     const ADAPTER: &str = "
-        INLINE void try_step(Modulus q, ulong2 x, Rung rung, __global ulong2 *out) {
+        INLINE void try_step(Modulus q, ulong2 x, Step step, __global ulong2 *out) {
           const ulong upper = x.x >> 60 | x.y << 4;
           const uint limbs[4] = {x.x & LIMB_MASK, x.x >> 30 & LIMB_MASK, upper & LIMB_MASK, upper >> 30};
           Residue before;
           for (int i = 0; i < LIMBS; i++) before.limb[i] = limbs[i];
-          const Residue after = square(before, q, rung);
+          const Residue after = square(before, q, step);
           out[0] = (ulong2)(after.limb[0] + ((ulong)after.limb[1] << 30), 0);
           out[1] = (ulong2)(after.limb[2] + (LIMBS == 4 ? (ulong)after.limb[LIMBS - 1] << 30 : 0), 0);
         }";

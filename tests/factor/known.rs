@@ -11,7 +11,7 @@ use crate::common::has_opencl;
 use crate::search::{factors, mersenne, session, ways};
 
 /// The factor's level, within `rows` of the factor in every class.
-fn window(known: KnownFactor, rows: u64) -> FactorJob {
+fn around(known: KnownFactor, rows: u64) -> FactorJob {
     let k = known.number.k_of(known.factor).unwrap();
     let ks = k.saturating_sub(rows * CLASSES)..=k.saturating_add(rows * CLASSES);
     FactorJob::within(known.number, known.bits() - 1, known.bits(), Some(ks)).unwrap()
@@ -29,7 +29,7 @@ fn every_variant_finds_known_factors_up_to_its_top_level() {
                 && (bits + 2 > way.top_level.min(95) || bits as usize % 12 == turn)
         };
         for known in by_level.values().filter(|known| is_chosen(known.bits())) {
-            let found = factors(&session, window(*known, 1).with_sieve(way.sieve));
+            let found = factors(&session, around(*known, 1).with_sieve(way.sieve));
             assert!(
                 found.contains(&known.factor),
                 "{} {:?} misses {known:?}",
@@ -94,7 +94,7 @@ fn faults_that_other_programs_had_do_not_recur() {
     };
     for way in ways() {
         assert_eq!(
-            factors(&session(&way.flags), window(top_bit, 2).with_sieve(way.sieve)),
+            factors(&session(&way.flags), around(top_bit, 2).with_sieve(way.sieve)),
             [top_bit.factor]
         );
     }

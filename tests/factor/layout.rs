@@ -5,20 +5,20 @@ use proptest::test_runner::RngSeed;
 use quern::config::Shard;
 use quern::scheduler::{Job, size_of_units};
 use quern::store::Candidate;
-use quern::workloads::factor::{CLASSES, Classes, CpuSieve, Number};
+use quern::workloads::factor::{CLASSES, Layout, Number, ProgressionSieve, SECTIONS};
 
 use crate::search::mersenne;
 
 #[test]
 fn classes_are_those_of_gimps() {
     let job = mersenne(49_635_893, 67, 68);
-    let live = job.classes().live();
+    let live = job.layout().live_classes();
     assert_eq!(
         (live.len(), &live[..8], live[959]),
         (960, &[0, 3, 7, 12, 15, 16, 27, 31][..], 4612)
     );
     let factor = job.candidate(280_164_061_095_680_036_711).unwrap();
-    assert_eq!((factor.unit / job.classes().units_per_class(), live[637]), (637, 3055));
+    assert_eq!((job.layout().section_of(factor.unit), live[637]), (637, 3055));
 }
 
 #[test]
@@ -59,9 +59,9 @@ proptest! {
     #[test]
     fn units_hold_each_live_k_once(number in number(), first in prop_oneof![1..9999u64, u64::MAX - 20_000..], length in 0..12_000u64) {
         let ks = first..=first.saturating_add(length);
-        let classes = Classes::new(number, ks.clone());
-        let all = (0..classes.units()).flat_map(|unit| (0..classes.unit_size(unit)).map(move |index| Candidate { unit, index }));
-        let mut held: Vec<_> = all.map(|candidate| classes.k(candidate)).collect();
+        let layout = Layout::linear(number, ks.clone());
+        let all = (0..layout.units()).flat_map(|unit| (0..layout.unit_size(unit)).map(move |index| Candidate { unit, index }));
+        let mut held: Vec<_> = all.map(|candidate| layout.k(candidate)).collect();
         held.sort_unstable();
         let other = if number.is_wagstaff() { 3 } else { 7 };
         let is_live = |q: u128| [1, other].contains(&(q % 8)) && [3, 5, 7, 11].iter().all(|&prime| !q.is_multiple_of(prime));
@@ -70,19 +70,19 @@ proptest! {
 
     #[test]
     fn the_units_of_a_long_class_join_up(number in number(), first in 1..1u64 << 62, length in 1u64 << 40..1 << 63, unit: u64) {
-        let classes = Classes::new(number, first..=first + length);
-        let unit = unit % classes.units();
-        let last = Candidate { unit, index: classes.unit_size(unit) - 1 };
-        prop_assert_eq!(classes.candidate(classes.k(last)), Some(last));
-        let next = (!(unit + 1).is_multiple_of(classes.units_per_class())).then_some(Candidate { unit: unit + 1, index: 0 });
-        prop_assert_eq!(classes.candidate(classes.k(last) + CLASSES), next);
+        let layout = Layout::linear(number, first..=first + length);
+        let unit = unit % layout.units();
+        let last = Candidate { unit, index: layout.unit_size(unit) - 1 };
+        prop_assert_eq!(layout.candidate(layout.k(last)), Some(last));
+        let next = (!(unit + 1).is_multiple_of(layout.units() / SECTIONS)).then_some(Candidate { unit: unit + 1, index: 0 });
+        prop_assert_eq!(layout.candidate(layout.k(last) + CLASSES), next);
     }
 
     #[test]
     fn the_cpu_sieve_strikes_just_the_multiples(number in number(), k in prop_oneof![1..99u64, 1..1u64 << 54], length in 1..300_000u64) {
         let (first, step, depth) = (number.candidate(k), u128::from(2 * number.exponent() * CLASSES), 20_000);
         let mut bitmap = vec![0x5555_5555; length.div_ceil(32) as usize];
-        CpuSieve::new(number, depth).strike(first, length, depth, &mut bitmap);
+        ProgressionSieve::new(number, depth).strike(first, length, depth, &mut bitmap);
         let primes: Vec<_> = primal::Primes::all().skip(5).map(|prime| prime as u128).take_while(|&prime| prime < first.min(depth.into())).collect();
         for index in (0..100).chain(length.saturating_sub(100)..length + 32).filter(|&index| index < 32 * bitmap.len() as u64) {
             let q = first + u128::from(index) * step;

@@ -10,17 +10,17 @@ use crate::common::has_opencl;
 
 const FRAME: KernelFile = KernelFile {
     path: "test.cl",
-    text: "__kernel void firsts(__global const Piece *piece, uint tile, __global const Root *roots,
+    text: "__kernel void firsts(__global const Progression *progression, uint tile, __global const Root *roots,
                                 __global const Stride *strides, __global uint2 *out) {
              const uint n = get_global_id(0);
-             out[n] = (uint2)(roots[n].prime, first_in(tile, strides[n], locate(roots[n], piece)));
+             out[n] = (uint2)(roots[n].prime, first_in(tile, strides[n], locate(roots[n], progression)));
            }",
 };
 
 #[test]
 fn phases_give_exact_first_multiples_in_every_tile() {
     const TILE: u64 = 1 << 16;
-    let files = [kernel_file!("factor/ladder.h"), kernel_file!("factor/sieve.cl"), FRAME];
+    let files = [kernel_file!("factor/arithmetic.h"), kernel_file!("factor/sieve.cl"), FRAME];
     let from = |least: u64| (least..).filter(|&n| primal::is_prime(n)).map(|n| n as u32).take(1024);
     let near: Vec<_> = from(13).chain(from((1 << 20) - 16_000)).collect();
     let far: Vec<_> = from((1 << 28) - 22_000).collect();
@@ -39,7 +39,7 @@ fn phases_give_exact_first_multiples_in_every_tile() {
             for (primes, tile) in cases {
                 let (count, step) = (primes.len() as u32, 2 * 4620 * exponent);
                 let q = (1u128 << 96) - 1 - (random.u128(..1 << 96) >> random.u32(..96));
-                let piece = Buffer::from_slice(&context, &[q, 0, 0]).unwrap();
+                let progression = Buffer::from_slice(&context, &[q, 0, 0]).unwrap();
                 let table = Buffer::from_slice(&context, primes).unwrap();
                 let [roots, strides, out] =
                     [(); 3].map(|()| Buffer::<[u32; 2]>::new(&context, primes.len()).unwrap());
@@ -53,7 +53,7 @@ fn phases_give_exact_first_multiples_in_every_tile() {
                     )
                     .unwrap();
                 queue
-                    .launch(&mut firsts, groups, 32, &[&piece, &tile, &roots, &strides, &out])
+                    .launch(&mut firsts, groups, 32, &[&progression, &tile, &roots, &strides, &out])
                     .unwrap();
                 let download = queue.read(&out, primes.len()).unwrap();
                 for &[prime, first] in

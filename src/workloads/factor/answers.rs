@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::classes::CLASSES;
-use super::{FactorJob, Number, Sieve};
+use super::job::{FactorJob, Sieve};
+use super::layout::{CLASSES, SECTIONS};
+use super::number::Number;
 use crate::scheduler::{Case, Job, Span};
 use crate::{Error, Result};
 
@@ -61,12 +62,11 @@ impl KnownFactor {
             ))
         };
         let k = number.k_of(factor).ok_or_else(missing)?;
-        let window =
-            k.saturating_sub(lead * CLASSES)..=k.saturating_add((length - 1 - lead) * CLASSES);
-        let job = FactorJob::within(number, self.bits() - 1, self.bits(), Some(window))?
-            .with_sieve(sieve);
+        let ks = k.saturating_sub(lead * CLASSES)..=k.saturating_add((length - 1 - lead) * CLASSES);
+        let job =
+            FactorJob::within(number, self.bits() - 1, self.bits(), Some(ks))?.with_sieve(sieve);
         let hit = job.candidate(factor).ok_or_else(missing)?;
-        let per_class = job.classes().units_per_class();
+        let per_class = job.units() / SECTIONS;
         let first_unit = hit.unit - hit.unit % per_class;
         let span = |unit| Span { unit, first: 0, count: job.unit_size(unit) };
         let spans =
@@ -80,8 +80,9 @@ impl KnownFactor {
     }
 }
 
-/// The start-up check's cases: the greatest known factors within a level, and a small one.
-pub fn near_level(level: u32, wagstaff: bool, sieve: Sieve) -> Vec<Case> {
+/// The start-up check's cases: the greatest known factors within a job's level, and a small one.
+pub fn for_start_up(job: &FactorJob) -> Vec<Case> {
+    let (level, wagstaff, sieve) = (job.level(), job.number().is_wagstaff(), job.sieve());
     let table = if wagstaff { &WAGSTAFF } else { &MERSENNE };
     let mut fitting: Vec<_> =
         table.iter().copied().filter(|(_, factor)| factor >> level == 0).collect();

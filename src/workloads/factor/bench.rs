@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{FactorJob, Number};
+use super::job::FactorJob;
+use super::number::Number;
 use crate::scheduler::Job;
 use crate::{Error, Result};
 

@@ -8,7 +8,8 @@ use clap::Parser;
 use serde_json::json;
 
 use super::gimps::{RuleFlags, Runner, Source, StageResult};
-use super::{FactorJob, Number, Sieve};
+use super::job::{FactorJob, NAME, Sieve};
+use super::number::Number;
 use crate::Result;
 use crate::config::Settings;
 use crate::registry::Registry;
@@ -19,7 +20,7 @@ use crate::workloads::Task;
 
 /// Find the prime factors of a Mersenne number between 2^FROM and 2^TO
 #[derive(Debug, Parser)]
-#[command(name = super::NAME, after_help = "Example:\n  quern factor 66362159 50 58")]
+#[command(name = NAME, after_help = "Example:\n  quern factor 66362159 50 58")]
 pub struct Arguments {
     /// The prime exponent P of 2^P - 1, from 3 to 2^40
     #[arg(value_name = "P", required_unless_present = "worktodo", value_parser = parse_exponent)]
@@ -45,7 +46,7 @@ pub struct Arguments {
 
 /// The flags that a work file takes, here and under `quern run`.
 #[derive(Debug, Parser)]
-#[command(name = super::NAME, about = None, long_about = None)]
+#[command(name = NAME, about = None, long_about = None)]
 pub struct WorkFlags {
     /// Work through this GIMPS work file in --dir [default: worktodo.txt]
     #[arg(long, value_name = "FILE")]
@@ -125,7 +126,7 @@ impl Arguments {
             return self.work.plan_source(source, settings);
         }
         Ok(Box::new(move |session| {
-            let is_whole = job.window().is_none();
+            let is_whole = job.k_range().is_none();
             let key = (&*job as &dyn Job).key(session.settings.shard);
             if is_whole && session.replay(&key.file_stem())? {
                 return Ok(());
@@ -157,7 +158,7 @@ pub fn conclude(outcome: &Outcome, session: &Session) -> Result<()> {
         [factor] => format!("{}: factor {factor}", outcome.title()),
         many => format!("{}: factors {}", outcome.title(), many.join(" ")),
     };
-    if outcome.shard.is_some() || job.window().is_some() {
+    if outcome.shard.is_some() || job.k_range().is_some() {
         let mut object = json!({ "exponent": number.exponent(), "factors": decimals });
         outcome.shard.into_iter().for_each(|shard| object["shard"] = json!(shard.to_string()));
         return session.console.result(&text, &object);
@@ -165,7 +166,7 @@ pub fn conclude(outcome: &Outcome, session: &Session) -> Result<()> {
     let (from, to) = job.bits();
     let result = StageResult {
         factors,
-        kernel: super::kernel_names(&outcome.progress),
+        kernel: job.kernel_names(&outcome.progress),
         ..StageResult::new(number.is_wagstaff(), number.exponent(), from, to)
     };
     let append = Append {

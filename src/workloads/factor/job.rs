@@ -5,14 +5,14 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::check::check_word;
-use super::classes::{CLASSES, Classes, LIVE_CLASSES};
-use super::number::{is_probable_prime, passes_fermat};
-use super::{Number, answers, check, device, host, variants};
-use crate::registry::Variant;
-use crate::scheduler::{Case, Engine, Job, Setup, Span, Verdict, Watch};
+use super::arithmetic::ladder::Arithmetic;
+use super::layout::{Layout, LayoutChoice};
+use super::number::Number;
 use crate::store::{Candidate, Progress};
 use crate::{Context, Error, Result};
+
+/// The workload's name.
+pub const NAME: &str = "factor";
 
 /// The greatest bit level.
 pub const GREATEST_LEVEL: u32 = 96;
@@ -38,28 +38,28 @@ struct Inputs {
     k: Option<(u64, u64)>,
 }
 
-/// The candidates q with 2^from < q < 2^to, perhaps within a window of k.
+/// The candidates q with 2^from < q < 2^to, perhaps within a range of k.
 #[derive(Clone, Debug)]
 pub struct FactorJob {
     inputs: Inputs,
     number: Number,
     ks: RangeInclusive<u64>,
-    classes: Classes,
-    pub(super) sieve: Sieve,
+    layout: Layout,
+    sieve: Sieve,
 }
 
 impl FactorJob {
-    /// The whole range. It is refused if empty or past the limits.
+    /// The whole range, in the linear layout. It is refused if empty or past the limits.
     pub fn new(number: Number, from: u32, to: u32) -> Result<Self> {
         Self::within(number, from, to, None)
     }
 
-    /// The part of the range whose k lies in a window, if one is given.
+    /// The part of the range whose k lies in `k_range`, if that is given.
     pub fn within(
         number: Number,
         from: u32,
         to: u32,
-        window: Option<RangeInclusive<u64>>,
+        k_range: Option<RangeInclusive<u64>>,
     ) -> Result<Self> {
         if from < 1 || to > GREATEST_LEVEL {
             return Err(Error::bad_input(format_args!(
@@ -71,7 +71,7 @@ impl FactorJob {
                 "FROM must be below TO, and {from} is not below {to}"
             )));
         }
-        let k = window.map(RangeInclusive::into_inner);
+        let k = k_range.map(RangeInclusive::into_inner);
         let step = 2 * u128::from(number.exponent());
         let end = number.value().map_or(1 << to, |value| value.min(1 << to));
         let (least, greatest) =
@@ -96,12 +96,12 @@ impl FactorJob {
             inputs,
             number,
             ks,
-            classes: Classes::new(number, searched),
+            layout: Layout::linear(number, searched),
             sieve: Sieve::default(),
         })
     }
 
-    /// The job that gave these [`Job::inputs`].
+    /// The job that gave these inputs.
     pub fn from_inputs(inputs: &Value) -> Result<Self> {
         let Inputs { exponent, wagstaff, from, to, k } =
             Inputs::deserialize(inputs).refuse("a factoring job")?;
@@ -111,6 +111,16 @@ impl FactorJob {
             to,
             k.map(|(first, last)| first..=last),
         )
+    }
+
+    /// What fixes the job, for checkpoints and other machines.
+    pub(super) fn to_inputs(&self) -> Value {
+        json!(self.inputs)
+    }
+
+    /// The same range in the layout that a choice gives it.
+    pub fn with_layout(self, _choice: LayoutChoice) -> Self {
+        self
     }
 
     /// The same job with the other sieve.
@@ -128,24 +138,49 @@ impl FactorJob {
         (self.inputs.from, self.inputs.to)
     }
 
-    /// The window of k that was asked for, if any.
-    pub fn window(&self) -> Option<(u64, u64)> {
+    /// The first and last k, if the job is limited to some.
+    pub fn k_range(&self) -> Option<(u64, u64)> {
         self.inputs.k
     }
 
-    /// Its classes and units. With an exponent below 128 there are no units.
-    pub fn classes(&self) -> &Classes {
-        &self.classes
+    /// Where an OpenCL device's candidates are sieved.
+    pub fn sieve(&self) -> Sieve {
+        self.sieve
     }
 
-    /// The number q that a candidate stands for.
-    pub fn q(&self, candidate: Candidate) -> u128 {
-        self.number.candidate(self.classes.k(candidate))
+    /// Its units. With an exponent below 128 there are none.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The bit length of the greatest candidate.
+    pub(super) fn greatest_bit_length(&self) -> u32 {
+        self.number.candidate(*self.ks.end()).ilog2() + 1
+    }
+
+    /// The time of one test, where 20 steps of the hybrid take 1. It weighs a test against sieving.
+    pub(super) fn test_cost(&self, arithmetic: Arithmetic) -> f64 {
+        let least_q = 1 << (self.greatest_bit_length() - 1);
+        let steps = arithmetic.ladder(self.number.exponent(), least_q).steps;
+        f64::from(steps) * arithmetic.step_cost() / 20.0
+    }
+
+    /// The number q that a hit stands for.
+    pub fn q(&self, hit: Candidate) -> u128 {
+        self.number.candidate(self.layout.k(hit))
     }
 
     /// The candidate that stands for q, if the job has one.
     pub fn candidate(&self, q: u128) -> Option<Candidate> {
-        self.classes.candidate(self.number.k_of(q)?).filter(|_| self.units() > 0)
+        self.layout.candidate(self.number.k_of(q)?)
+    }
+
+    /// The variants that did the job, as a GIMPS result names them. The host does the smallest
+    /// numbers by itself.
+    pub fn kernel_names(&self, progress: &Progress) -> String {
+        let suffix = if self.layout.is_lattice() { "_lattice" } else { "" };
+        let names: Vec<_> = progress.kernels.iter().map(|name| format!("{name}{suffix}")).collect();
+        if names.is_empty() { "host".into() } else { names.join("+") }
     }
 
     /// The prime factors known so far, in rising order.
@@ -163,6 +198,11 @@ impl FactorJob {
         let levels: f64 = (self.inputs.from + 1..=self.inputs.to).map(level).sum();
         1680.0 / self.number.exponent() as f64 * levels
     }
+
+    /// The credit for one candidate of the top level, which holds 2^(to − 1) / 2p values of k.
+    pub(super) fn credit_per_candidate(&self) -> f64 {
+        credit_rate(self.inputs.to) * 1680.0 / 2f64.powi(46) * self.layout.ks_per_candidate()
+    }
 }
 
 fn credit_rate(bits: u32) -> f64 {
@@ -170,98 +210,5 @@ fn credit_rate(bits: u32) -> f64 {
         ..=62 => 0.011_160,
         63 | 64 => 0.017_832,
         _ => 0.016_968,
-    }
-}
-
-impl Job for FactorJob {
-    fn workload(&self) -> &'static str {
-        super::NAME
-    }
-
-    fn inputs(&self) -> Value {
-        json!(self.inputs)
-    }
-
-    fn title(&self) -> String {
-        let Inputs { from, to, k, .. } = self.inputs;
-        let window = k.map(|(first, last)| format!(" with k from {first} to {last}"));
-        format!("{} from 2^{from} to 2^{to}{}", self.number, window.unwrap_or_default())
-    }
-
-    fn units(&self) -> u64 {
-        self.classes.units()
-    }
-
-    fn unit_size(&self, unit: u64) -> u64 {
-        self.classes.unit_size(unit)
-    }
-
-    fn variants(&self) -> &'static [Variant] {
-        variants::VARIANTS
-    }
-
-    /// The bit length of the greatest candidate.
-    fn level(&self) -> u32 {
-        self.number.candidate(*self.ks.end()).ilog2() + 1
-    }
-
-    fn build_key(&self) -> String {
-        format!("{:?}", self.sieve)
-    }
-
-    fn open(&self, setup: &Setup) -> Result<Box<dyn Engine>> {
-        match setup.variant.is_host() {
-            true => Ok(Box::new(host::engine())),
-            false => Ok(Box::new(device::DeviceEngine::open(setup, self)?)),
-        }
-    }
-
-    /// Only primes count in the audit. No sieve may strike one, so their number does not depend
-    /// on its depth, and a sieve that strikes too much shows as a loss.
-    fn examine(&self, candidate: Candidate, watch: &Watch) -> Verdict {
-        let k = self.classes.k(candidate);
-        let q = self.number.candidate(k);
-        let residue = self.number.residue(q, variants::arithmetic(watch.variant).is_inverted());
-        let (word, width) = (check_word(self.number, q, residue), check::width(watch.rarity));
-        let is_prime = || match watch.rarity > Watch::EXACT {
-            true => passes_fermat(q, k, residue),
-            false => is_probable_prime(q),
-        };
-        Verdict {
-            hit: self.number.shows_divisor(residue, q) && self.number.has_prime_factor(q),
-            near_miss: word < width && is_prime(),
-            tolerated: check::is_near(word, width, 2 * check::SLACK),
-        }
-    }
-
-    /// The density of primes among the span's candidates, by the prime number theorem.
-    fn audited_share(&self, span: &Span) -> f64 {
-        let (p, live) = (self.number.exponent() as f64, LIVE_CLASSES as f64);
-        let boost = CLASSES as f64 / live * p / (p - 1.0);
-        let q_at =
-            |index: u64| self.q(Candidate { unit: span.unit, index: span.first + index }) as f64;
-        // 1 / ln q is smooth only over a doubling of q, so Simpson's rule takes one at a time.
-        let (mut first, mut primes) = (0, 0.0);
-        while first < span.count {
-            let count =
-                ((q_at(first) / (2.0 * p * CLASSES as f64)) as u64).clamp(1, span.count - first);
-            let (low, high) = (q_at(first), q_at(first + count - 1));
-            primes += count as f64
-                * (1.0 / low.ln() + 4.0 / low.midpoint(high).ln() + 1.0 / high.ln())
-                / 6.0;
-            first += count;
-        }
-        boost * primes / span.count as f64
-    }
-
-    fn known_answers(&self) -> Vec<Case> {
-        answers::near_level(self.level(), self.number.is_wagstaff(), self.sieve)
-    }
-
-    fn speed(&self, candidates_per_second: f64) -> (f64, &'static str) {
-        // The top level holds 2^(to − 1) / 2p values of k, and its credit has the same factor.
-        let per_k = credit_rate(self.inputs.to) * 1680.0 / 2f64.powi(46);
-        let ks_per_day = candidates_per_second * 86_400.0 * CLASSES as f64 / LIVE_CLASSES as f64;
-        (per_k * ks_per_day, "GHz-d/day")
     }
 }

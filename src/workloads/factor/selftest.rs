@@ -5,19 +5,21 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 
-use super::classes::CLASSES;
+use super::answers::KnownFactor;
+use super::job::{FactorJob, Sieve};
+use super::layout::CLASSES;
+use super::number::{GREATEST_EXPONENT, Number};
 use super::variants::VARIANTS;
-use super::{FactorJob, GREATEST_EXPONENT, KnownFactor, Number, Sieve};
-use crate::device::{DeviceInfo, DeviceKind};
+use crate::device::{DeviceInfo, DeviceKind, SUBGROUP_SIZE};
 use crate::scheduler::{Case, Job, Span};
 use crate::workloads::{Probe, WholeSearch};
 
 /// A lane takes one word of the sieve's bitmap at a time, and a group has at most this many lanes.
-const WORD: u64 = 32;
+const WORD_BITS: u64 = 32;
 const LANES: u64 = 1024;
 
 /// Candidates that give every lane a word.
-const ROUND: u64 = WORD * LANES;
+const ROUND: u64 = WORD_BITS * LANES;
 
 /// The least exponent that reaches a device.
 const LEAST_EXPONENT: u64 = 131;
@@ -45,20 +47,23 @@ pub fn known_factors(full: bool) -> Vec<Case> {
     chosen.flat_map(cases_of).collect()
 }
 
-/// One great factor, moved to every lane and bit, to both sides of each tile's and window's edge,
+/// One great factor, moved to every lane and bit, to both sides of each tile's and segment's edge,
 /// and to both ends of a batch.
 pub fn edges(probe: &Probe) -> Vec<Case> {
-    let (sieve, window) = (probe.job.expect::<FactorJob>().sieve, probe.shape.granule);
+    let (sieve, segment) = (probe.job.expect::<FactorJob>().sieve(), probe.shape.granule);
     // A processor runs its lanes one after another, with the same code.
-    let lanes = if probe.full || probe.device.kind == DeviceKind::Gpu { LANES } else { WORD };
-    let in_lanes = (0..lanes).map(|lane| (WORD * lane + (lane + lane / WORD) % WORD, WORD * lanes));
-    // Tiles are powers of two, and two windows' worth of candidates are cut in the middle.
-    let edges = (12..=18).map(|bits| 1 << bits).chain([window]);
+    let lanes =
+        if probe.full || probe.device.kind == DeviceKind::Gpu { LANES } else { SUBGROUP_SIZE };
+    let in_lanes = (0..lanes)
+        .map(|lane| (WORD_BITS * lane + (lane + lane / WORD_BITS) % WORD_BITS, WORD_BITS * lanes));
+    // Tiles are powers of two, and two segments' worth of candidates are cut in the middle.
+    let edges = (12..=18).map(|bits| 1 << bits).chain([segment]);
     let at_edges =
         edges.flat_map(|edge| [(edge - 1, 2 * edge), (edge, 2 * edge), (edge, edge + 1)]);
-    let at_ends = [(0, 1), (0, 2 * window), (2 * window - 1, 2 * window), (WORD, WORD + 1)];
+    let at_ends =
+        [(0, 1), (0, 2 * segment), (2 * segment - 1, 2 * segment), (WORD_BITS, WORD_BITS + 1)];
     let has_room = |known: &KnownFactor| {
-        let reach = known.number.candidate(2 * window * CLASSES);
+        let reach = known.number.candidate(2 * segment * CLASSES);
         let is_inside = |q: u128| q.ilog2() + 1 == known.bits();
         known.factor > reach && is_inside(known.factor - reach) && is_inside(known.factor + reach)
     };
@@ -77,7 +82,7 @@ pub fn edges(probe: &Probe) -> Vec<Case> {
 /// The very least and greatest candidates that the variant takes, for both kinds of number, and
 /// random ones between.
 pub fn comparisons(probe: &Probe, random: &mut fastrand::Rng) -> Vec<(Arc<dyn Job>, Span)> {
-    let (sieve, top) = (probe.job.expect::<FactorJob>().sieve, *probe.variant.levels.end());
+    let (sieve, top) = (probe.job.expect::<FactorJob>().sieve(), *probe.variant.levels.end());
     let bottom = *probe.variant.levels.start();
     let mut places = vec![
         (LEAST_EXPONENT, false, 1 << (bottom - 1)),

@@ -1,7 +1,7 @@
 //! Trial factoring's rows of the kernel registry.
 
+use super::arithmetic::ladder::Arithmetic;
 use super::job::GREATEST_LEVEL;
-use super::ladder::Arithmetic;
 use crate::device::{DeviceInfo, DeviceKind, KernelFile};
 use crate::kernel_file;
 use crate::registry::{GROUP, Needs, Tunable, Variant};
@@ -10,10 +10,10 @@ fn is_gpu(device: &DeviceInfo) -> bool {
     device.kind == DeviceKind::Gpu
 }
 
-/// Whether the cache holds a window's bitmap with room to spare, which far primes need.
-fn holds_a_window(device: &DeviceInfo) -> bool {
-    let window_bytes = device.compute_units << 17;
-    device.shared_cache() >= 2 * window_bytes
+/// Whether the cache holds a segment's bitmap with room to spare, which far primes need.
+fn holds_a_segment(device: &DeviceInfo) -> bool {
+    let segment_bytes = device.compute_units << 17;
+    device.shared_cache() >= 2 * segment_bytes
 }
 
 /// The default size of a group, and the local memory that it needs beside its tile.
@@ -68,7 +68,7 @@ pub const DEPTH_BITS: Tunable = Tunable {
     summary: "log2 of the greatest sieve prime; short jobs use fewer",
     values: &[16, 18, 20, 22, 24, 25, 26, 27, 28],
     // The tables take 4 bytes a prime and 8 more for each stream: about one byte for each number.
-    default: |device| match (is_gpu(device), holds_a_window(device)) {
+    default: |device| match (is_gpu(device), holds_a_segment(device)) {
         (true, true) => (device.memory / 8).min(2 * device.largest_buffer).max(1).ilog2().into(),
         (true, false) => 22,
         (false, _) => 20,
@@ -78,7 +78,13 @@ pub const DEPTH_BITS: Tunable = Tunable {
 
 const fn sources(arithmetic: KernelFile) -> [KernelFile; 5] {
     let (sieve, sweep) = (kernel_file!("factor/sieve.cl"), kernel_file!("factor/sweep.cl"));
-    [kernel_file!("factor/ladder.h"), arithmetic, kernel_file!("factor/climb.cl"), sieve, sweep]
+    [
+        kernel_file!("factor/arithmetic.h"),
+        arithmetic,
+        kernel_file!("factor/powmod.cl"),
+        sieve,
+        sweep,
+    ]
 }
 
 /// Every arithmetic is right for any odd modulus below its limit.
@@ -188,6 +194,7 @@ pub fn arithmetic(variant: &Variant) -> Arithmetic {
         "words92" => Arithmetic::Words { folds: 1, is_paired: false },
         "words96" => Arithmetic::FullWords,
         "limbs87" | "cpu87" => Arithmetic::Limbs { count: 3 },
-        _ => Arithmetic::Limbs { count: 4 },
+        "limbs96" | "cpu96" => Arithmetic::Limbs { count: 4 },
+        other => unreachable!("{other} is no factoring variant"),
     }
 }

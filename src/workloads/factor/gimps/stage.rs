@@ -9,7 +9,7 @@ use super::result::StageResult;
 use super::rules::{Rules, StopAfterFactor};
 use super::work_text::Advance;
 use crate::store::{Progress, files};
-use crate::workloads::factor::{CLASSES, FactorJob, Number, Sieve, kernel_names};
+use crate::workloads::factor::{CLASSES, FactorJob, Number, SECTIONS, Sieve};
 use crate::{Error, Result};
 
 /// The largest checkpoint of a peer's; they have about 100 bytes.
@@ -48,13 +48,13 @@ impl Stage {
 
     /// How many live classes are finished without a gap.
     pub fn finished_classes(&self, progress: &Progress) -> u64 {
-        progress.done.first_missing() / self.job.classes().units_per_class().max(1)
+        self.job.layout().finished_sections(&progress.done)
     }
 
     /// How many live classes there are up to the first with a new factor, if one is known.
     pub fn classes_to_factor(&self, progress: &Progress) -> Option<u64> {
         let first = progress.hits.iter().find(|&&hit| !self.line.knows(self.job.q(hit)))?;
-        Some(first.unit / self.job.classes().units_per_class() + 1)
+        Some(self.job.layout().section_of(first.unit) + 1)
     }
 
     /// The stage's result, and what becomes of its line.
@@ -64,14 +64,12 @@ impl Stage {
         let goes_on = factors.is_empty() || rules.stop_after_factor == StopAfterFactor::Never;
         // How far the devices ran past the factor's class is chance, so it is not claimed.
         let is_cut_short = rules.stop_after_factor == StopAfterFactor::Class
-            && self
-                .classes_to_factor(progress)
-                .is_some_and(|count| count < self.job.classes().live().len() as u64);
+            && self.classes_to_factor(progress).is_some_and(|count| count < SECTIONS);
         let result = StageResult {
             complete: !is_cut_short,
             factors,
             known_factors: self.line.known_factors.clone(),
-            kernel: kernel_names(progress),
+            kernel: self.job.kernel_names(progress),
             ..StageResult::new(rules.wagstaff, self.line.exponent, self.line.from, self.to)
         };
         (result, Advance::new(&self.line, goes_on.then_some(self.to)))
@@ -123,7 +121,7 @@ impl Stage {
     }
 
     fn progress_of(&self, checkpoint: &PeerCheckpoint) -> Result<Progress> {
-        let (number, classes) = (self.job.number(), self.job.classes());
+        let number = self.job.number();
         let mut progress =
             Progress { milliseconds: checkpoint.milliseconds, ..Progress::default() };
         for &q in &checkpoint.factors {
@@ -136,22 +134,18 @@ impl Stage {
                 None => log::warn!("{q} divides {number}, but is no prime within this stage"),
             }
         }
-        let units = classes.units_per_class();
-        for (position, &class) in (0..).zip(classes.live()) {
-            if u32::from(class) % checkpoint.classes <= checkpoint.last_class {
-                progress.done.insert(position * units..(position + 1) * units);
-            }
-        }
+        let is_finished = |class| u32::from(class) % checkpoint.classes <= checkpoint.last_class;
+        progress.done = self.job.layout().units_of_classes(is_finished);
         Ok(progress)
     }
 
     /// Writes the classes finished without a gap as mfaktc's checkpoint, if there are any.
     pub fn export(&self, progress: &Progress, dir: &Path) -> Result<()> {
-        let (count, classes) = (self.finished_classes(progress), self.job.classes());
-        let Some(&last_class) = classes.live()[..count as usize].last() else {
+        let (count, layout) = (self.finished_classes(progress), self.job.layout());
+        let Some(&last_class) = layout.live_classes()[..count as usize].last() else {
             return Ok(());
         };
-        let hits = progress.hits.iter().filter(|hit| hit.unit < count * classes.units_per_class());
+        let hits = progress.hits.iter().filter(|hit| layout.section_of(hit.unit) < count);
         let line = PeerCheckpoint {
             wagstaff: self.job.number().is_wagstaff(),
             exponent: self.line.exponent,

@@ -3,8 +3,9 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::super::check::{SLACK, is_near, negated_inverse};
-use super::super::ladder::{LIMB_BITS, Ladder};
+use super::super::number::Number;
+use super::check::{SLACK, is_near, negated_inverse};
+use super::ladder::{Arithmetic, LIMB_BITS, Ladder};
 
 const LANES: usize = 128;
 const MASK: u64 = (1 << LIMB_BITS) - 1;
@@ -12,23 +13,36 @@ const MASK: u64 = (1 << LIMB_BITS) - 1;
 /// Limbs sit in 64-bit lanes, which is what the processor's 32-bit multiplication takes.
 type Lanes = [u64; LANES];
 
-/// Candidates `first + i * step`, and what to do with them.
-pub struct Row {
-    pub first: u128,
-    pub step: u64,
-    pub ladder: Ladder,
-    pub target: u32,
-    pub width: u32,
+/// The test of one number's candidates.
+pub struct Test {
+    arithmetic: Arithmetic,
+    ladder: Ladder,
+    target: u32,
+    width: u32,
 }
 
-impl Row {
-    /// Tests each candidate whose bit is clear, and returns the indices to report.
-    pub fn test<const LIMBS: usize>(&self, bitmap: &[u32]) -> Vec<u32> {
-        dispatch!(Level::new(), _simd => self.test_all::<LIMBS>(bitmap))
+impl Test {
+    /// For candidates from `least_q` up. Check words below `width` are near misses.
+    pub fn new(arithmetic: Arithmetic, number: Number, least_q: u128, width: u32) -> Self {
+        let ladder = arithmetic.ladder(number.exponent(), least_q);
+        Self { arithmetic, ladder, target: number.target() as u32, width }
+    }
+
+    /// Tests `q_at(index)` for each clear bit of the bitmap, and returns the indices to report.
+    pub fn reports(&self, bitmap: &[u32], q_at: impl Fn(u32) -> u128) -> Vec<u32> {
+        dispatch!(Level::new(), _simd => match self.arithmetic {
+            Arithmetic::Limbs { count: 3 } => self.test_all::<3>(bitmap, &q_at),
+            Arithmetic::Limbs { count: 4 } => self.test_all::<4>(bitmap, &q_at),
+            other => unreachable!("the CPU device has no {other:?}"),
+        })
     }
 
     #[inline(always)]
-    fn test_all<const LIMBS: usize>(&self, bitmap: &[u32]) -> Vec<u32> {
+    fn test_all<const LIMBS: usize>(
+        &self,
+        bitmap: &[u32],
+        q_at: &impl Fn(u32) -> u128,
+    ) -> Vec<u32> {
         let (mut reports, mut waiting, mut count) = (Vec::new(), [0; LANES + 64], 0);
         for (base, pair) in (0..).step_by(64).zip(bitmap.chunks(2)) {
             let mut alive = !(u64::from(pair[0]) | u64::from(*pair.get(1).unwrap_or(&!0)) << 32);
@@ -37,22 +51,27 @@ impl Row {
                 (alive, count) = (alive & (alive - 1), count + 1);
             }
             if count >= LANES {
-                self.test_lanes::<LIMBS>(&waiting[..LANES], &mut reports);
+                self.test_lanes::<LIMBS>(&waiting[..LANES], q_at, &mut reports);
                 waiting.copy_within(LANES.., 0);
                 count -= LANES;
             }
         }
         if count > 0 {
-            self.test_lanes::<LIMBS>(&waiting[..count], &mut reports);
+            self.test_lanes::<LIMBS>(&waiting[..count], q_at, &mut reports);
         }
         reports
     }
 
     #[inline(always)]
-    fn test_lanes<const LIMBS: usize>(&self, indices: &[u32], reports: &mut Vec<u32>) {
+    fn test_lanes<const LIMBS: usize>(
+        &self,
+        indices: &[u32],
+        q_at: &impl Fn(u32) -> u128,
+        reports: &mut Vec<u32>,
+    ) {
         let (mut q, mut inverse) = ([[0; LANES]; LIMBS], [0; LANES]);
         for (lane, &index) in indices.iter().enumerate() {
-            let candidate = self.first + u128::from(index) * u128::from(self.step);
+            let candidate = q_at(index);
             for (limb, lanes) in q.iter_mut().enumerate() {
                 lanes[lane] = (candidate >> (limb as u32 * LIMB_BITS)) as u64 & MASK;
             }

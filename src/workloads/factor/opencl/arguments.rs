@@ -2,41 +2,41 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::super::ladder::Ladder;
+use super::super::arithmetic::ladder::Ladder;
 
-/// `Piece` in sieve.cl: candidates of one class in a row, on tiles of their own.
+/// `Progression` in sieve.cl: consecutive candidates of one class, which start a new tile.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub struct Piece {
+pub struct Progression {
     pub q: [u32; 3],
     pub length: u32,
     pub first_tile: u32,
     pub far_first: u32,
     pub far_end: u32,
     pub near_count: u32,
-    pub first_row: u32,
+    pub first_phase: u32,
     pub unused: [u32; 3],
 }
 
-impl Piece {
+impl Progression {
     pub fn first_candidate(&self) -> u128 {
         self.q.iter().rev().fold(0, |high, &word| high << 32 | u128::from(word))
     }
 }
 
-/// `Window` in sweep.cl: the pieces that one stage of a launch works on.
+/// `Segment` in sweep.cl: the progressions that one stage of a launch works on.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub struct Window {
-    pub first_piece: u32,
-    pub end_piece: u32,
+pub struct Segment {
+    pub first_progression: u32,
+    pub end_progression: u32,
     pub tiles: u32,
     pub far_count: u32,
 }
 
-impl Window {
-    pub fn of<'a>(&self, pieces: &'a [Piece]) -> &'a [Piece] {
-        &pieces[self.first_piece as usize..self.end_piece as usize]
+impl Segment {
+    pub fn of<'a>(&self, progressions: &'a [Progression]) -> &'a [Progression] {
+        &progressions[self.first_progression as usize..self.end_progression as usize]
     }
 }
 
@@ -44,9 +44,9 @@ impl Window {
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Launch {
-    pub far: Window,
-    pub near: Window,
-    pub test: Window,
+    pub far: Segment,
+    pub near: Segment,
+    pub test: Segment,
     pub step: u64,
     pub width: u32,
     pub far_skip: u32,
@@ -58,7 +58,7 @@ pub struct Launch {
 const BLOCKS: [usize; 6] = [16, 8, 4, 4, 2, 1];
 const SLOTS: usize = 35;
 
-/// `Ladder` in climb.cl.
+/// `Ladder` in powmod.cl.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct LadderTable {

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::Number;
+use super::super::number::Number;
+use crate::scheduler::Span;
 use crate::store::Candidate;
 
 /// k falls into this many classes, by its remainder.
@@ -22,6 +23,7 @@ pub fn class_step(number: Number) -> u64 {
 /// The units of a range of k: class after class, and within a class by rising k.
 #[derive(Clone, Debug)]
 pub struct Classes {
+    number: Number,
     ks: RangeInclusive<u64>,
     live: Vec<u16>,
     units_per_class: u64,
@@ -42,6 +44,7 @@ impl Classes {
         let units_per_class = longest.div_ceil(UNIT_LIMIT);
         let unit_length = longest.div_ceil(units_per_class.max(1));
         Self {
+            number,
             ks,
             live: (0..CLASSES as u16).filter(is_live).collect(),
             units_per_class,
@@ -52,11 +55,6 @@ impl Classes {
     /// The live classes, in rising order.
     pub fn live(&self) -> &[u16] {
         &self.live
-    }
-
-    /// Units in each live class.
-    pub fn units_per_class(&self) -> u64 {
-        self.units_per_class
     }
 
     /// Units in all.
@@ -98,5 +96,24 @@ impl Classes {
         let row = self.ks.contains(&k).then(|| (k - self.ks.start()) / CLASSES)?;
         let unit = position as u64 * self.units_per_class + row / self.unit_length;
         Some(Candidate { unit, index: row % self.unit_length })
+    }
+
+    /// How many primes the prime number theorem expects among a span's candidates.
+    pub fn expected_primes(&self, span: &Span) -> f64 {
+        let p = self.number.exponent() as f64;
+        // A candidate is coprime to 2, 3, 5, 7, 11 and p, and so this much more often prime.
+        let boost = CLASSES as f64 / LIVE_CLASSES as f64 * p / (p - 1.0);
+        let (least, step) =
+            (self.number.candidate(self.k(span.start())) as f64, class_step(self.number) as f64);
+        // 1 / ln q is smooth only over a doubling of q, so Simpson's rule takes one at a time.
+        let (mut done, mut primes) = (0, 0.0);
+        while done < span.count {
+            let low = least + done as f64 * step;
+            let count = ((low / step) as u64).clamp(1, span.count - done);
+            let high = low + (count - 1) as f64 * step;
+            let mean = (1.0 / low.ln() + 4.0 / low.midpoint(high).ln() + 1.0 / high.ln()) / 6.0;
+            (done, primes) = (done + count, primes + count as f64 * mean);
+        }
+        boost * primes
     }
 }

@@ -1,11 +1,13 @@
-//! The CPU sieve. It strikes the candidates of one class that a small prime divides.
+//! The host's sieve for a progression: it strikes those consecutive candidates of one class that a
+//! small prime divides.
 
 use std::sync::{Arc, LazyLock};
 
 use num_modular::ModularUnaryOps;
 
-use super::super::classes::class_step;
-use super::super::{Number, primes};
+use super::super::layout::classes::class_step;
+use super::super::number::Number;
+use super::primes;
 
 /// The smallest primes are struck in bulk, from a bitmap with the period of each group's product.
 /// All are below every candidate, and none is an exponent that reaches a sieve.
@@ -66,14 +68,14 @@ impl Root {
 }
 
 /// The sieve for one number.
-pub struct CpuSieve {
+pub struct ProgressionSieve {
     number: Number,
     depth: u64,
     groups: Vec<Root>,
     primes: Vec<Root>,
 }
 
-impl CpuSieve {
+impl ProgressionSieve {
     /// The greatest depth.
     pub const DEEPEST: u64 = 1 << 22;
 
@@ -92,7 +94,7 @@ impl CpuSieve {
         Self { number, depth, groups: groups.collect(), primes: primes.collect() }
     }
 
-    /// The kept sieve if it serves, or else a new one, which is then kept.
+    /// Returns `kept` if it is for this number and deep enough, and otherwise replaces it.
     pub fn renew(kept: &mut Option<Arc<Self>>, number: Number, depth: u64) -> Arc<Self> {
         kept.take_if(|sieve| sieve.number != number || sieve.depth < depth);
         kept.get_or_insert_with(|| Arc::new(Self::new(number, depth))).clone()

@@ -1,52 +1,58 @@
-//! Moves windows through the three stages of `sweep.cl`, one launch at a time.
+//! Moves segments through the three stages of `sweep.cl`, one launch at a time.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use bytemuck::Zeroable;
 
-use super::super::classes::class_step;
-use super::super::{Number, primes};
-use super::arguments::{LadderTable, Launch, Piece, Window};
-use super::pieces::{Geometry, Layout};
-use super::{MARKS, PrimeTable, Shared};
+use super::super::layout::classes::class_step;
+use super::super::number::Number;
+use super::super::sieve::primes;
+use super::arguments::{LadderTable, Launch, Progression, Segment};
+use super::program::{MARKS, PrimeTable, SweepProgram};
+use super::segments::{BatchPlan, Geometry};
 use crate::Result;
 use crate::device::opencl::{Buffer, Kernel, Queue};
 use crate::scheduler::ReportBuffer;
 
 /// A batch on its way through the stages.
-pub struct Loaded {
-    pub layout: Layout,
-    pub pieces: Buffer<Piece>,
-    pub mailbox: ReportBuffer,
+pub struct LoadedBatch {
+    pub plan: BatchPlan,
+    pub progressions: Buffer<Progression>,
+    pub reports: ReportBuffer,
     pub number: Number,
     pub width: u32,
     pub strides: Rc<Buffer<[u32; 2]>>,
 }
 
-/// One window of a batch, and what it will ask of a work item.
+/// One segment of a batch, and what it will ask of a work item.
 #[derive(Clone)]
-pub struct Stage {
-    pub batch: Rc<Loaded>,
-    pub window: Window,
+pub struct QueuedSegment {
+    pub batch: Rc<LoadedBatch>,
+    pub segment: Segment,
     tests: f64,
     far_rounds: f64,
 }
 
-impl Stage {
+impl QueuedSegment {
     /// Estimates the work from Mertens's theorems. `primes` is empty if the host sieves.
-    pub fn new(batch: &Rc<Loaded>, window: Window, primes: &[u32]) -> Self {
+    pub fn new(batch: &Rc<LoadedBatch>, segment: Segment, primes: &[u32]) -> Self {
         let (mut tests, mut far_rounds) = (0.0, 0.0);
-        for piece in window.of(&batch.layout.pieces).iter().filter(|piece| piece.near_count > 0) {
-            let (length, far) = (f64::from(piece.length), piece.far_end - piece.far_first);
+        for progression in segment
+            .of(&batch.plan.progressions)
+            .iter()
+            .filter(|progression| progression.near_count > 0)
+        {
+            let (length, far) =
+                (f64::from(progression.length), progression.far_end - progression.far_first);
             let log_of_last = |count: u32| f64::from(primes[count as usize - 1]).ln();
             let (near_log, far_log) =
-                (log_of_last(piece.near_count), log_of_last(piece.near_count + far));
+                (log_of_last(progression.near_count), log_of_last(progression.near_count + far));
             tests += length * 2.70 / far_log;
-            // A warp waits for its slowest lane, which wastes most of a round for each prime.
+            // A subgroup waits for its slowest lane, which wastes most of a round for each prime.
             far_rounds += length * (far_log / near_log).ln() / MARKS as f64 + 0.7 * f64::from(far);
         }
-        Self { batch: batch.clone(), window, tests, far_rounds }
+        Self { batch: batch.clone(), segment, tests, far_rounds }
     }
 }
 
@@ -56,42 +62,45 @@ pub struct Pipeline {
     sweep: Kernel,
     find_roots: Kernel,
     /// The exponent whose roots are there, and how many.
-    rooted: (u64, usize),
+    roots_for: (u64, usize),
     roots: Buffer<[u32; 2]>,
     /// That exponent's strides, and those before, which one more launch may read.
     strides: [Rc<Buffer<[u32; 2]>>; 2],
     far_skip: u32,
-    /// These three are in the order far, near, test, and turn with each launch.
-    stages: VecDeque<Option<Stage>>,
+    /// These three are in the order far, near, test, and rotate with each launch.
+    stages: VecDeque<Option<QueuedSegment>>,
     bitmaps: VecDeque<Buffer<u32>>,
-    rows: VecDeque<Buffer<u32>>,
+    phases: VecDeque<Buffer<u32>>,
 }
 
 impl Pipeline {
-    pub fn new(shared: &Shared, queue: &Queue) -> Result<Self> {
-        let (context, geometry) = (queue.context(), shared.geometry);
+    pub fn new(program: &SweepProgram, queue: &Queue) -> Result<Self> {
+        let (context, geometry) = (queue.context(), program.geometry);
         let bitmap = |_| {
-            let bitmap = Buffer::new(context, (geometry.window() / 32) as usize)?;
+            let bitmap = Buffer::new(context, (geometry.segment() / 32) as usize)?;
             queue.clear(&bitmap).map(|()| bitmap)
         };
         // From 2^13 on, under a sixth of all numbers are prime.
         let strides = || Buffer::new(context, geometry.near_limit as usize / 6).map(Rc::new);
         Ok(Self {
             geometry,
-            sweep: shared.program.kernel("sweep")?,
-            find_roots: shared.program.kernel("find_roots")?,
-            rooted: (0, 0),
+            sweep: program.program.kernel("sweep")?,
+            find_roots: program.program.kernel("find_roots")?,
+            roots_for: (0, 0),
             roots: Buffer::new(context, 0)?,
             strides: [strides()?, strides()?],
             far_skip: 0,
             stages: [None, None, None].into(),
             bitmaps: (0..3).map(bitmap).collect::<Result<_>>()?,
-            rows: (0..2).map(|_| Buffer::new(context, Geometry::ROWS)).collect::<Result<_>>()?,
+            phases: (0..2)
+                .map(|_| Buffer::new(context, Geometry::MOST_PHASES))
+                .collect::<Result<_>>()?,
         })
     }
 
-    /// Has the roots ready for the windows that enter from now on. Only the first stage reads them.
-    pub fn root(
+    /// Finds the roots for the segments that enter from now on, unless they are there. Only
+    /// the first stage reads them.
+    pub fn find_roots(
         &mut self,
         queue: &Queue,
         number: Number,
@@ -99,14 +108,14 @@ impl Pipeline {
         depth: u64,
     ) -> Result<()> {
         let count = primes::count_below(&table.host, depth.into());
-        if self.rooted.0 == number.exponent() && self.rooted.1 >= count {
+        if self.roots_for.0 == number.exponent() && self.roots_for.1 >= count {
             return Ok(());
         }
         if self.roots.capacity() < count {
             self.roots = Buffer::new(queue.context(), count)?;
         }
-        self.rooted = (number.exponent(), count);
-        self.far_skip = self.geometry.far_skip(&table.host);
+        self.roots_for = (number.exponent(), count);
+        self.far_skip = self.geometry.near_count_of(&table.host);
         self.strides.swap(0, 1);
         let (group, step) = (self.geometry.group as usize, class_step(number));
         queue.launch(
@@ -129,23 +138,24 @@ impl Pipeline {
         self.strides[0].clone()
     }
 
-    /// Whether a window is still on its way.
+    /// Whether a segment is still on its way.
     pub fn is_busy(&self) -> bool {
         self.stages.iter().any(Option::is_some)
     }
 
-    /// Lets a window in, or none, and launches. Returns the window that this launch tests.
+    /// Moves each segment on by a stage, adds one if given, and launches.
+    /// Returns the segment that this launch tests.
     pub fn advance(
         &mut self,
         queue: &Queue,
-        shared: &Shared,
-        entering: Option<Stage>,
-    ) -> Result<Option<Stage>> {
+        program: &SweepProgram,
+        entering: Option<QueuedSegment>,
+    ) -> Result<Option<QueuedSegment>> {
         self.stages.pop_back();
         self.stages.push_front(entering);
         self.bitmaps.rotate_right(1);
-        self.rows.rotate_right(1);
-        self.launch(queue, shared)
+        self.phases.rotate_right(1);
+        self.launch(queue, program)
     }
 
     /// The bitmap that [`Pipeline::test_sieved`] reads.
@@ -153,44 +163,46 @@ impl Pipeline {
         &self.bitmaps[2]
     }
 
-    /// Tests a window that the host has sieved.
+    /// Tests a segment that the host has sieved.
     pub fn test_sieved(
         &mut self,
         queue: &Queue,
-        shared: &Shared,
-        stage: Stage,
-    ) -> Result<Option<Stage>> {
+        program: &SweepProgram,
+        stage: QueuedSegment,
+    ) -> Result<Option<QueuedSegment>> {
         self.stages[2] = Some(stage);
-        self.launch(queue, shared)
+        self.launch(queue, program)
     }
 
-    fn launch(&mut self, queue: &Queue, shared: &Shared) -> Result<Option<Stage>> {
+    fn launch(&mut self, queue: &Queue, program: &SweepProgram) -> Result<Option<QueuedSegment>> {
         let [far, near, test] = [0, 1, 2].map(|stage| self.stages[stage].as_ref());
         let Some(any) = far.or(near).or(test) else {
             return Ok(None);
         };
-        let window = |stage: Option<&Stage>| stage.map(|stage| stage.window).unwrap_or_default();
+        let segment =
+            |stage: Option<&QueuedSegment>| stage.map(|stage| stage.segment).unwrap_or_default();
         let mut launch = Launch {
-            far: window(far),
-            near: window(near),
-            test: window(test),
+            far: segment(far),
+            near: segment(near),
+            test: segment(test),
             far_skip: self.far_skip,
             ..Launch::default()
         };
         let groups = launch.far.tiles.max(launch.near.tiles).max(launch.test.tiles);
         let mut ladder = LadderTable::zeroed();
-        if let Some(Stage { batch, window, tests, .. }) = test {
-            let least = window.of(&batch.layout.pieces).iter().map(Piece::first_candidate).min();
-            let plan = shared.arithmetic.ladder(batch.number.exponent(), least.unwrap_or(1));
-            ladder = LadderTable::new(plan, shared.arithmetic.is_paired(), batch.number.target());
+        if let Some(QueuedSegment { batch, segment, tests, .. }) = test {
+            let least =
+                segment.of(&batch.plan.progressions).iter().map(Progression::first_candidate).min();
+            let plan = program.arithmetic.ladder(batch.number.exponent(), least.unwrap_or(1));
+            ladder = LadderTable::new(plan, program.arithmetic.is_paired(), batch.number.target());
             (launch.step, launch.width) = (class_step(batch.number), batch.width);
-            let tests = tests / f64::from(window.tiles);
+            let tests = tests / f64::from(segment.tiles);
             let rounds = far.map_or(0.0, |far| far.far_rounds / f64::from(groups));
             launch.far_pace = (256.0 * rounds / tests).min(4096.0) as u32;
         }
         // An empty stage reads nothing, but its arguments must be real buffers.
         let [far, near, test] = [far, near, test].map(|stage| &*stage.unwrap_or(any).batch);
-        let (bitmaps, rows) = (&self.bitmaps, &self.rows);
+        let (bitmaps, phases) = (&self.bitmaps, &self.phases);
         queue.launch(
             &mut self.sweep,
             groups as usize,
@@ -199,16 +211,16 @@ impl Pipeline {
                 &launch,
                 &ladder,
                 &self.roots,
-                &far.pieces,
-                &rows[0],
+                &far.progressions,
+                &phases[0],
                 &bitmaps[0],
-                &near.pieces,
+                &near.progressions,
                 &*near.strides,
-                &rows[1],
+                &phases[1],
                 &bitmaps[1],
-                &test.pieces,
+                &test.progressions,
                 &bitmaps[2],
-                &test.mailbox.buffer,
+                &test.reports.buffer,
             ],
         )?;
         Ok(self.stages[2].take())

@@ -1,14 +1,14 @@
-//! Feeds a device from the CPU sieve, as deep as the host can sieve without making it wait.
+//! `--sieve cpu`: the host's cores sieve for a device, as deep as they can without making it wait.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::super::classes::class_step;
-use super::super::host::CpuSieve;
-use super::pieces::Geometry;
-use super::pipeline::Stage;
+use super::super::layout::classes::class_step;
+use super::super::sieve::progression::ProgressionSieve;
+use super::pipeline::QueuedSegment;
+use super::segments::Geometry;
 use crate::Result;
 use crate::device::opencl::{Buffer, Queue};
 
@@ -21,48 +21,52 @@ const CHUNK: u64 = 1 << 21;
 /// The host should wait a little for the device, which shows that the device never waits for it.
 const WANTED_WAIT: f64 = 0.05;
 
-pub struct Feeder {
+pub struct HostSieve {
     depth: f64,
-    sieve: Option<Arc<CpuSieve>>,
+    sieve: Option<Arc<ProgressionSieve>>,
     sieving: Duration,
     waiting: Duration,
 }
 
-impl Default for Feeder {
+impl Default for HostSieve {
     fn default() -> Self {
         Self { depth: 1024.0, sieve: None, sieving: Duration::ZERO, waiting: Duration::ZERO }
     }
 }
 
-impl Feeder {
-    /// Sieves a window on all cores, straight into the memory that goes to the device.
+impl HostSieve {
+    /// Sieves a segment on all cores, straight into the memory that goes to the device.
     pub fn send(
         &mut self,
         queue: &Queue,
         bitmap: &Buffer<u32>,
-        stage: &Stage,
+        queued: &QueuedSegment,
         geometry: Geometry,
     ) -> Result<()> {
-        let (began, number, depth) = (Instant::now(), stage.batch.number, self.depth as u64);
-        let pieces = stage.window.of(&stage.batch.layout.pieces);
-        let longest = pieces.iter().map(|piece| u64::from(piece.length)).max().unwrap_or(0);
-        let sieve =
-            CpuSieve::renew(&mut self.sieve, number, depth.min(longest).next_power_of_two());
+        let (began, number, depth) = (Instant::now(), queued.batch.number, self.depth as u64);
+        let progressions = queued.segment.of(&queued.batch.plan.progressions);
+        let longest =
+            progressions.iter().map(|progression| u64::from(progression.length)).max().unwrap_or(0);
+        let sieve = ProgressionSieve::renew(
+            &mut self.sieve,
+            number,
+            depth.min(longest).next_power_of_two(),
+        );
         let (step, tile) = (u128::from(class_step(number)), geometry.tile);
         let threads = rayon::current_num_threads() as u64;
-        let chunk = (u64::from(stage.window.tiles) / threads * tile).clamp(tile, CHUNK);
+        let chunk = (u64::from(queued.segment.tiles) / threads * tile).clamp(tile, CHUNK);
         queue.write_with(
             bitmap,
-            (u64::from(stage.window.tiles) * tile / 32) as usize,
+            (u64::from(queued.segment.tiles) * tile / 32) as usize,
             |mut words| {
                 let mut tasks = Vec::new();
-                for piece in pieces {
-                    for start in (0..u64::from(piece.length)).step_by(chunk as usize) {
-                        let length = chunk.min(u64::from(piece.length) - start);
+                for progression in progressions {
+                    for start in (0..u64::from(progression.length)).step_by(chunk as usize) {
+                        let length = chunk.min(u64::from(progression.length) - start);
                         let own =
                             words.split_off_mut(..(length.next_multiple_of(tile) / 32) as usize);
                         tasks.extend(own.map(|own| {
-                            (piece.first_candidate() + u128::from(start) * step, length, own)
+                            (progression.first_candidate() + u128::from(start) * step, length, own)
                         }));
                     }
                 }
@@ -81,7 +85,7 @@ impl Feeder {
         if is_answered && !self.sieving.is_zero() {
             let has_time = self.waiting > self.sieving.mul_f64(WANTED_WAIT);
             self.depth = (self.depth * if has_time { 1.25 } else { 0.8 })
-                .clamp(SHALLOWEST, CpuSieve::DEEPEST as f64);
+                .clamp(SHALLOWEST, ProgressionSieve::DEEPEST as f64);
             (self.sieving, self.waiting) = (Duration::ZERO, Duration::ZERO);
         }
     }

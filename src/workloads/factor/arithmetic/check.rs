@@ -4,7 +4,7 @@
 //! t times q, which only adds t to the word. A factor's word is 0 or 1, and any other is as good
 //! as random.
 
-use super::Number;
+use super::super::number::Number;
 
 /// The bound on |t| that every variant keeps.
 pub const SLACK: u32 = 8;

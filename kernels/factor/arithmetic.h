@@ -2,9 +2,10 @@
 // squaring and doubling. Each arithmetic defines the types Modulus and Residue, and:
 //   modulus(q, -1/q mod 2^32)
 //   first_power(modulus, start)    the residue that the ladder starts from
-//   square(x, modulus, rung)       one step
+//   square(x, modulus, step)       one step
 //   low_word(x)                    of some x + t q, with |t| <= SLACK
 
+#define WORD_BITS 32
 #define LOW(pair) ((uint)(pair))
 #define HIGH(pair) ((uint)((pair) >> 32))
 
@@ -27,9 +28,9 @@ typedef struct {
   uint doubles;   // 0 or 1; up to 3 where steps are PAIRED
   ulong scale;    // the bits of the fp64 number 2^(doubles - 32)
   ulong rounder;  // ROUNDER_BITS(32 - doubles)
-} Rung;
+} Step;
 
-#define RUNG(doubles) ((Rung){doubles, (ulong)(1023 - 32 + (doubles)) << 52, ROUNDER_BITS(32 - (doubles))})
+#define STEP(doubles) ((Step){doubles, (ulong)(1023 - 32 + (doubles)) << 52, ROUNDER_BITS(32 - (doubles))})
 
 // -1/n mod 2^32, for an odd n. The seed has 5 good bits, and each Newton step doubles them.
 INLINE uint negated_inverse(uint n) {

@@ -1,4 +1,5 @@
-// Climbs the ladder for one candidate, with the arithmetic that comes before this file.
+// Raises 2 to the power p or -p modulo one candidate, with the arithmetic that comes before this
+// file. The ladder is the list of its squarings, and of the doublings that follow some of them.
 //
 // Set by the host:
 //   UNROLL    steps to unroll: 16, or 1 where compiling costs more than it saves
@@ -23,7 +24,7 @@ typedef struct {
 #define BLOCK(block, first, count)                                        \
   if (ladder.blocks >> block & 1)                                         \
     UNROLLED(UNROLL) for (int slot = first; slot < first + count; slot++) \
-      x = square(x, q, (Rung){DOUBLES(slot, count), ladder.scales[slot], ladder.rounders[slot]});
+      x = square(x, q, (Step){DOUBLES(slot, count), ladder.scales[slot], ladder.rounders[slot]});
 
 // (x - target) / q modulo 2^32: within SLACK of 0 for a factor, and otherwise as good as random.
 INLINE uint check_word(Wide candidate, const Ladder ladder) {
@@ -36,5 +37,5 @@ INLINE uint check_word(Wide candidate, const Ladder ladder) {
   BLOCK(4, 32, 2)
   BLOCK(5, 34, 1)
   // As p is odd, the last step doubles.
-  return (ladder.target - low_word(square(x, q, RUNG(1)))) * q.inverse;
+  return (ladder.target - low_word(square(x, q, STEP(1)))) * q.inverse;
 }
