@@ -201,6 +201,10 @@ fn list(indices: &UnitSet) -> String {
 }
 
 impl Backend for Shards {
+    fn has_job(&self, job: &dyn Job) -> bool {
+        self.0.contains_key(&job.key(None).hash())
+    }
+
     fn submit(
         &self,
         job: Arc<dyn Job>,

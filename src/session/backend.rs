@@ -30,6 +30,11 @@ pub trait Backend: Send + Sync {
         Ok(0)
     }
 
+    /// Whether it holds work on this job from an earlier command.
+    fn has_job(&self, _job: &dyn Job) -> bool {
+        false
+    }
+
     /// Whether a job goes on after its [`Run`] is dropped, and after this process has ended.
     fn keeps_jobs(&self) -> bool {
         false

@@ -7,32 +7,46 @@ use std::time::Duration;
 
 use super::backend::{Backend, Run};
 use super::options::SearchOptions;
-use crate::Result;
 use crate::config::{DeviceChoice, Settings};
 use crate::device::{self, Device, DeviceKind};
 use crate::scheduler::{self, Event, Fault, Job, Scheduler};
 use crate::store::{Progress, UnitSet, files};
+use crate::{Error, Result};
 
 /// Keeps a folder whose work ran on a GPU from moving to the CPU unasked. After a broken driver
 /// update, weeks of work would otherwise crawl on unnoticed.
 const GPU_MARK: &str = ".quern-gpu";
 
+const RAN_ON_GPU: &str =
+    "this folder's work ran on a GPU, so it moves to the CPU only with --device cpu";
+const SET_UP_FOR_GPU: &str = "this folder is set up for a GPU, so its work moves to the CPU only \
+    with --device cpu, or a dialect's -d c";
+
 pub struct LocalDevices {
     settings: Settings,
     /// Whether the session keeps files in its folder, which then gets the mark.
     pub uses_dir: AtomicBool,
+    /// Whether the default is the GPUs or nothing, even without the mark.
+    pub needs_gpu: AtomicBool,
     devices: OnceLock<Result<Vec<Arc<Device>>>>,
     scheduler: OnceLock<Result<Scheduler>>,
 }
 
 impl LocalDevices {
     pub fn new(settings: Settings) -> Self {
-        let (devices, scheduler) = Default::default();
-        Self { settings, uses_dir: AtomicBool::new(false), devices, scheduler }
+        let (uses_dir, needs_gpu, devices, scheduler) = Default::default();
+        Self { settings, uses_dir, needs_gpu, devices, scheduler }
     }
 
     pub fn devices(&self) -> Result<&[Arc<Device>]> {
-        self.devices.get_or_init(|| select(&self.settings)).as_deref().map_err(Clone::clone)
+        let needs_gpu = self.needs_gpu.load(Ordering::Relaxed) && self.settings.device.is_none();
+        let devices = self.devices.get_or_init(|| select(&self.settings, needs_gpu));
+        let devices = devices.as_deref().map_err(Clone::clone)?;
+        // An earlier job of a batch may have settled for the CPU.
+        match needs_gpu && devices[0].info.kind != DeviceKind::Gpu {
+            true => Err(Error::no_device("there is no GPU").within(SET_UP_FOR_GPU)),
+            false => Ok(devices),
+        }
     }
 
     /// The scheduler, if it has been started.
@@ -41,11 +55,12 @@ impl LocalDevices {
     }
 
     pub fn scheduler(&self) -> Result<&Scheduler> {
+        let devices = self.devices()?;
         let start = || {
             if self.uses_dir.load(Ordering::Relaxed) {
-                leave_mark(self.devices()?, &self.settings);
+                leave_mark(devices, &self.settings);
             }
-            Scheduler::start(self.devices()?, &self.settings)
+            Scheduler::start(devices, &self.settings)
         };
         self.scheduler.get_or_init(start).as_ref().map_err(Clone::clone)
     }
@@ -86,14 +101,14 @@ impl Run for scheduler::Run {
 }
 
 /// The devices that the settings choose; in a marked folder the default is the GPUs or nothing.
-fn select(settings: &Settings) -> Result<Vec<Arc<Device>>> {
-    if settings.device.is_some() || !settings.dir.join(GPU_MARK).exists() {
+fn select(settings: &Settings, needs_gpu: bool) -> Result<Vec<Arc<Device>>> {
+    let is_marked = settings.dir.join(GPU_MARK).exists();
+    if settings.device.is_some() || !(is_marked || needs_gpu) {
         return device::select(settings);
     }
     let gpus_only = Settings { device: Some(DeviceChoice::Gpu), ..settings.clone() };
-    device::select(&gpus_only).map_err(|why| {
-        why.within("this folder's work ran on a GPU, so it moves to the CPU only with --device cpu")
-    })
+    let reason = if is_marked { RAN_ON_GPU } else { SET_UP_FOR_GPU };
+    device::select(&gpus_only).map_err(|why| why.within(reason))
 }
 
 /// Marks the folder if a GPU is about to work in it. Without the mark nothing is lost, so a

@@ -16,7 +16,7 @@ use super::retraction::Retractor;
 use super::stop::Stop;
 use crate::config::Settings;
 use crate::device::Device;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Job, Scheduler};
 use crate::store::{Commit, Journal, files};
 use crate::sync::IgnorePoison;
 use crate::{Context, Error, Result};
@@ -91,6 +91,24 @@ impl Session {
     /// The scheduler of those devices.
     pub fn scheduler(&self) -> Result<&Scheduler> {
         self.local.scheduler()
+    }
+
+    /// Keeps the work off the CPU unless the settings ask for it, as in another GPU program's folder.
+    pub fn require_gpu(&self) {
+        self.local.needs_gpu.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the back end or the folder holds earlier work on a job. In a shard's run, that is
+    /// any shard of it.
+    pub fn has_begun(&self, job: &dyn Job) -> bool {
+        let (dir, key) = (&self.settings.dir, job.key(None));
+        let is_shard = |name: &str| name.starts_with(&key.file_stem()) && name.ends_with(".shard");
+        let has_shard = || {
+            let mut entries = dir.read_dir().into_iter().flatten().flatten();
+            entries.any(|entry| entry.file_name().to_str().is_some_and(is_shard))
+        };
+        self.backend.has_job(job)
+            || if self.settings.shard.is_some() { has_shard() } else { key.path(dir).exists() }
     }
 
     /// Makes the folder for this session's files, if need be.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::common::{Folder, Ran, has_opencl, json_lines};
+use crate::wrong_kernels::{PAST_THE_START, REPORT};
 
 #[test]
 fn without_a_driver_it_says_why_and_uses_the_cpu() {
@@ -110,7 +111,7 @@ fn wagstaff_results_stay_out_of_the_mersenne_file() {
 }
 
 #[test]
-fn a_window_of_k_is_inclusive_and_clipped_and_records_nothing() {
+fn a_range_of_k_is_inclusive_and_clipped_and_records_nothing() {
     let folder = Folder::new();
     for (arguments, factors) in [
         ("1 58 --k 52..69", json!(["6901664537", "9157977943"])),
@@ -128,6 +129,25 @@ fn a_window_of_k_is_inclusive_and_clipped_and_records_nothing() {
         );
     }
     assert_eq!(folder.files_ending(""), [] as [std::path::PathBuf; 0]);
+}
+
+#[test]
+fn a_range_is_shown_alike_whatever_its_flags() {
+    let folder = Folder::new();
+    let shown = folder.run("factor 11 1 8 --device cpu --user ann --stages").exits(0).stdout;
+    assert_eq!(shown, "M11 from 2^1 to 2^8: factors 23 89\n");
+    assert_eq!(json_lines(&folder.read("results.json.txt"))[0]["user"], "ann");
+}
+
+#[test]
+fn a_range_of_k_follows_an_ini_file() {
+    let (folder, arguments) =
+        (Folder::new(), "factor 66362159 1 58 --k 52..69 --device cpu --ini my.ini");
+    folder.run(arguments).exits(2).says("my.ini");
+    folder.write("my.ini", "Logging=1");
+    folder.run(arguments).exits(0);
+    assert!(folder.read("mfaktc.log").contains("factors 6901664537 9157977943"));
+    assert!(!folder.join("results.json.txt").exists());
 }
 
 #[test]
@@ -163,4 +183,36 @@ fn of_two_devices_the_one_that_builds_carries_on() {
         .says("sweep.cl");
     let ran = folder.run(&format!("{arguments} --device all")).exits(0).says("failed to compile");
     assert!(ran.stdout.contains("no factor"), "{ran:?}");
+}
+
+#[test]
+fn a_factor_that_a_barred_kernel_missed_in_a_recorded_stage_is_recorded() {
+    const FACTOR: u64 = 3_253_066_871_088_833;
+    if !has_opencl() {
+        return;
+    }
+    // One variant skips a candidate in 41, the factor among them. No single line's count shows
+    // that, but the pooled count does after a few.
+    let is_skipped =
+        format!("candidate_at(first, index, launch.step).low % 41 == {}", FACTOR as u32 % 41);
+    let wrong =
+        format!("{REPORT}\n#ifdef LIMB_BITS\n&& !({PAST_THE_START} && {is_skipped})\n#endif\n");
+    let exponents = (383_972_819..).filter(|&p| primal::is_prime(p)).take(20);
+    let work: String = exponents.map(|p| format!("Factor={p},51,52\n")).collect();
+    let folder = Folder::new();
+    folder.spoil_kernel("factor/sweep.cl", REPORT, &wrong);
+    // Without another kernel the run ends there, and the next one does the stage again.
+    for (flags, status) in [("", 0), ("--kernel limbs87", 4)] {
+        folder.write("worktodo.txt", &work);
+        folder.write("results.json.txt", "");
+        let ran = folder.run(&format!("run --device opencl --kernel-dir kernels {flags}"));
+        ran.exits(status).says("the audit saw");
+        folder.run("run --device cpu").exits(0);
+        let results = json_lines(&folder.read("results.json.txt"));
+        let ours = Vec::from_iter(results.iter().filter(|it| it["exponent"] == 383_972_819));
+        let factors = Vec::from_iter(ours.iter().map(|it| it["factors"].clone()));
+        assert_eq!(factors, [json!(null), json!([FACTOR.to_string()])], "{flags}");
+        assert_eq!((results.len(), &ours[1]["rangecomplete"]), (21, &json!(true)));
+        assert!(folder.files_ending(".recheck").is_empty());
+    }
 }

@@ -3,10 +3,10 @@
 use crate::common::{Folder, has_opencl};
 
 const CHECK: &str = "check_word(candidate_at(first, index, launch.step), ladder)";
-const REPORT: &str = "check + SLACK < launch.width + 2 * SLACK";
+pub const REPORT: &str = "check + SLACK < launch.width + 2 * SLACK";
 
 /// True only in the job's own batches: the start-up check and the samples have a single progression.
-const PAST_THE_START: &str = "launch.test.end_progression > 1";
+pub const PAST_THE_START: &str = "launch.test.end_progression > 1";
 
 /// Some 10^7 candidates, and no factor.
 const JOB: &str = "factor 78026449 52 54 --device opencl --kernel-dir kernels --kernel limbs87";

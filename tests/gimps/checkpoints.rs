@@ -1,12 +1,13 @@
 //! Stages, signals, and checkpoints to and from the peers.
 
-use crate::folder::{Folder, LONG, RESULTS, Running, WORK, sealed, wait_until};
+use crate::common::system::Signal;
+use crate::folder::{Folder, LONG, RESULTS, WORK, sealed, wait_until, with_ever_longer_stages};
 
-const FACTOR: &str = "280164061095680036711";
+pub const FACTOR: &str = "280164061095680036711";
 
 /// A line of three stages, each of which a peer has left with its last class finished. The
 /// second holds a factor.
-fn three_stages(ini: &str) -> Folder {
+pub fn three_stages(ini: &str) -> Folder {
     let folder = Folder::with(&[(WORK, "Factor=49635893,66,69 // mine\r\n"), ("mfaktc.ini", ini)]);
     for (from, to, factors) in
         [(66, 67, "0 0".into()), (67, 68, format!("1 {FACTOR}")), (68, 69, "0 0".into())]
@@ -35,7 +36,7 @@ fn a_finished_stage_moves_its_line_on() {
     std::fs::remove_file(folder.join("M49635893_68-69_4620.ckp")).unwrap();
     let run = folder.start("run");
     wait_until("the line moves on", || folder.read(WORK) == "Factor=49635893,68,69 // mine\r\n");
-    run.stop(libc::SIGINT).exits(130);
+    run.stop(Signal::Interrupt).exits(130);
     assert_eq!(folder.results().len(), 2);
 }
 
@@ -46,7 +47,7 @@ fn one_range_in_stages_resumes_at_its_unfinished_stage() {
     std::fs::rename(folder.join(last), folder.join("later")).unwrap();
     let run = folder.start("factor 49635893 66 69 --stages");
     wait_until("two stages end", || folder.read(RESULTS).lines().count() == 2);
-    run.stop(libc::SIGTERM).exits(130);
+    run.stop(Signal::Terminate).exits(130);
     std::fs::rename(folder.join("later"), folder.join(last)).unwrap();
     folder.run("factor 49635893 66 69 --stages");
     assert_eq!(
@@ -98,31 +99,36 @@ fn a_doubtful_checkpoint_is_not_believed() {
 
 #[test]
 fn a_stopped_stage_resumes_from_either_checkpoint() {
-    let ckp = "M66362159_56-57_4620.ckp";
-    let folder = Folder::with(&[(WORK, "Factor=66362159,56,57"), ("mfakto.ini", "Checkpoints=2")]);
-    let run = folder.start("run --duty 10");
-    wait_until("a checkpoint is written", || folder.has(ckp));
-    run.stop(libc::SIGHUP).exits(130);
-    let line = folder.read(ckp);
-    assert!(line.starts_with("M66362159 56 57 4620 0.24: "), "{line}");
-    assert_eq!(line, sealed(line.rsplit_once(' ').unwrap().0));
+    with_ever_longer_stages(57, |to| {
+        let (ckp, work) =
+            (format!("M66362159_56-{to}_4620.ckp"), format!("Factor=66362159,56,{to}"));
+        let folder = Folder::with(&[(WORK, &work), ("mfakto.ini", "Checkpoints=2")]);
+        let run = folder.start("run --duty 10");
+        wait_until("classes are saved", || {
+            folder.read(&ckp).contains("0.24") || folder.has(RESULTS)
+        });
+        let stopped = run.stop(Signal::Hangup);
+        (!folder.has(RESULTS)).then(|| stopped.exits(130))?;
+        let line = folder.read(&ckp);
+        assert!(line.starts_with(&format!("M66362159 56 {to} 4620 0.24: ")), "{line}");
+        assert_eq!(line, sealed(line.rsplit_once(' ').unwrap().0));
 
-    let with_export = Folder::with(&[(WORK, &folder.read(WORK)), (ckp, &line)]);
-    let run = with_export.start("run");
-    run.wait_for("resuming");
-    drop(run);
-    std::fs::remove_file(folder.join(ckp)).unwrap();
-    folder.run("run").says("resuming");
-    assert_eq!(folder.summary(), ["66362159 56-57 124246422648815633"]);
-    assert_eq!(folder.listing(), ["mfakto.ini", RESULTS, WORK]);
+        let with_export = Folder::with(&[(WORK, &folder.read(WORK)), (&ckp, &line)]);
+        with_export.start("run").wait_for("resuming");
+        std::fs::remove_file(folder.join(&ckp)).unwrap();
+        folder.run("run").says("resuming");
+        assert_eq!(folder.summary(), [format!("66362159 56-{to} 124246422648815633")]);
+        assert_eq!(folder.listing(), ["mfakto.ini", RESULTS, WORK]);
+        Some(())
+    });
 }
 
 #[test]
 fn every_signal_stops_within_a_long_class() {
     let devices = crate::common::device_kinds().into_iter();
-    for (device, signal) in devices
-        .flat_map(|it| [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(|signal| (it, signal)))
-    {
+    for (device, signal) in devices.flat_map(|it| {
+        [Signal::Interrupt, Signal::Terminate, Signal::Hangup].map(|signal| (it, signal))
+    }) {
         let folder = Folder::with(&[(WORK, LONG)]);
         let run = folder.start(&format!("run --device {device}"));
         run.wait_for("M140000041");
@@ -133,25 +139,34 @@ fn every_signal_stops_within_a_long_class() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn an_interrupt_that_arrives_twice_is_still_an_orderly_stop() {
     let folder = Folder::with(&[]);
     let run = folder.start("run --wait-for-work");
     run.wait_for("waiting for work");
-    run.signal(libc::SIGINT);
-    // Signals sent at the same moment would arrive as one.
-    std::thread::sleep(std::time::Duration::from_millis(5));
-    run.stop(libc::SIGINT).exits(130).says("stopped by a signal");
+    // One for the process and one for its first thread do not merge, and both wait for SIGCONT.
+    // SAFETY: the calls take no pointer, and the child is not reaped, so the id is still its.
+    unsafe {
+        libc::kill(run.id(), libc::SIGSTOP);
+        let state = || std::fs::read_to_string(format!("/proc/{}/stat", run.id())).unwrap();
+        wait_until("it is suspended", || state().contains(") T "));
+        libc::kill(run.id(), libc::SIGINT);
+        libc::syscall(libc::SYS_tgkill, run.id(), run.id(), libc::SIGINT);
+        libc::kill(run.id(), libc::SIGCONT);
+    }
+    run.end().exits(130).says("stopped by a signal");
 }
 
 #[test]
+#[cfg(unix)]
 fn under_nohup_a_hangup_is_ignored() {
     let folder = Folder::with(&[]);
     let mut command = folder.program("nohup");
     command.arg(env!("CARGO_BIN_EXE_quern")).args(["run", "--wait-for-work", "--device=cpu"]);
-    let run = Running::start(command);
+    let run = crate::folder::Running::start(command);
     run.wait_for("waiting for work");
-    run.signal(libc::SIGHUP);
+    run.signal(Signal::Hangup);
     folder.append_locked(WORK, "Factor=11,1,8\n");
     wait_until("the new line is worked", || folder.has(RESULTS));
-    run.stop(libc::SIGTERM).exits(130);
+    run.stop(Signal::Terminate).exits(130);
 }

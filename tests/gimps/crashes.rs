@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 use std::time::Instant;
 
+use crate::common::system::{KILLED, Signal};
 use crate::folder::{Folder, WORK};
 use crate::oracle::{self, LEVEL};
 
@@ -46,8 +47,8 @@ fn two_hundred_kills_lose_nothing_and_double_nothing() {
             let run = folder.start("run batch.toml --wait-for-work");
             let _ = ask.send(kills);
             std::thread::sleep(span.mul_f64(random.f64()));
-            let ended = run.stop(libc::SIGKILL);
-            assert_eq!(ended.status, None, "seed {SEED}, kill {kills}: {}", ended.stderr);
+            let ended = run.stop(Signal::Kill);
+            assert_eq!(ended.status, KILLED, "seed {SEED}, kill {kills}: {}", ended.stderr);
             // About half the runs should get as far as a result.
             let got_further = folder.read(crate::folder::RESULTS).len() > before;
             span = span.mul_f64(if got_further { 0.95 } else { 1.05 }).min(start.elapsed() / 4);
@@ -58,7 +59,11 @@ fn two_hundred_kills_lose_nothing_and_double_nothing() {
     folder.run("run batch.toml");
 
     assert!(kills_with_work_done > KILLS / 5, "only {kills_with_work_done} runs did any work");
-    assert_eq!(folder.findings(), oracle::findings(&exponents));
+    let mut findings = folder.findings();
+    for (exponent, expected) in oracle::findings(&exponents) {
+        assert_eq!(findings.remove(&exponent), Some(expected), "seed {SEED}, M{exponent}");
+    }
+    assert!(findings.is_empty(), "{findings:?}");
     let closing_lines = folder.read("results.txt").matches(" from 2^").count();
     assert_eq!(closing_lines, added.len());
     let mut left: Vec<_> = folder.read(WORK).split_inclusive('\n').map(String::from).collect();

@@ -1,17 +1,25 @@
 //! `quern mfaktc` and `quern mfakto`.
 
 use crate::common::Ran;
+use crate::common::system::Signal;
 use crate::folder::{Folder, LONG, RESULTS, WORK};
 
 #[test]
 fn a_link_works_the_folder_in_the_peers_words() {
-    for peer in ["mfaktc", "mfakto"] {
+    for (peer, name) in [
+        ("mfaktc", "mfaktc-win-64.exe"),
+        ("mfakto", &format!("mfakto{}", std::env::consts::EXE_SUFFIX)),
+        ("mfakto", "MFAKTO.EXE"),
+    ] {
         let inis = [("mfaktc.ini", "V5UserID=mfaktc-fan"), ("mfakto.ini", "V5UserID=mfakto-fan")];
         let folder = Folder::with(&inis);
         folder.write(WORK, "Factor=6599953,1,30\nFactor=6599953,30,31");
-        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_quern"), folder.join(peer)).unwrap();
-        let mut link = folder.program(folder.join(peer));
-        let ended = Ran::of(link.args(["-v", "0"]));
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_quern"), folder.join(name)).unwrap();
+        #[cfg(windows)]
+        std::fs::copy(env!("CARGO_BIN_EXE_quern"), folder.join(name)).unwrap();
+        let mut link = folder.program(folder.join(name));
+        let ended = Ran::of(link.args(["-v", "0", "-d", "c"]));
         let expected = "M6599953 has a factor: 39599719\nfound 1 factor for M6599953 from 2^ 1 to 2^30\n\
             no factor for M6599953 from 2^30 to 2^31\n";
         assert_eq!(ended.exits(0).stdout, expected);
@@ -60,8 +68,8 @@ fn exit_statuses_are_the_peers() {
 #[test]
 fn a_signal_is_a_normal_end() {
     let folder = Folder::with(&[(WORK, LONG)]);
-    let run = folder.start("mfaktc");
+    let run = folder.start("mfaktc -d c");
     run.wait_for("M140000041");
-    run.stop(libc::SIGINT).exits(0);
+    run.stop(Signal::Interrupt).exits(0);
     assert_eq!(folder.read(WORK), LONG);
 }

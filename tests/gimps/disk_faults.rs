@@ -1,4 +1,4 @@
-//! A batch whose disk fails at each call in turn, by way of `faults.c`, and is then run again.
+//! Runs whose disk fails at each call in turn, by way of `faults.c`, and which are then run again.
 
 use std::collections::HashMap;
 use std::fs;
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use crate::checkpoints::{FACTOR, three_stages};
 use crate::common::Ran;
 use crate::folder::{Folder, RESULTS, WORK, sealed};
 
@@ -29,9 +30,14 @@ fn scene() -> Folder {
     ])
 }
 
-/// Runs the batch with a fault at one call, or returns `None` if it makes fewer calls.
-fn run_with_fault(folder: &Folder, fault: &str, call: usize, disk: Option<&Folder>) -> Option<Ran> {
-    let mut command = folder.command("run b.toml");
+/// Runs quern with a fault at one call, or returns `None` if it makes fewer calls.
+fn run_with_fault(
+    (folder, arguments): (&Folder, &str),
+    fault: &str,
+    call: usize,
+    disk: Option<&Folder>,
+) -> Option<Ran> {
+    let mut command = folder.command(arguments);
     let dir = folder.path().canonicalize().unwrap();
     command.arg("--dir").arg(&dir).env("LD_PRELOAD", &*LIBRARY).env("FAULT_DIR", dir);
     command.env("FAULT", fault).env("FAULT_AT", call.to_string());
@@ -54,15 +60,15 @@ fn assert_recovers(folder: &Folder, context: &str) {
 }
 
 /// Tries a fault at every call, until a run ends before its turn comes.
-fn sweep(mut try_call: impl FnMut(usize) -> Option<()>) {
+fn sweep(least_calls: usize, mut try_call: impl FnMut(usize) -> Option<()>) {
     let calls = (1..).map_while(&mut try_call).count();
-    assert!(calls > 40, "the library saw only {calls} calls");
+    assert!(calls > least_calls, "the library saw only {calls} calls");
 }
 
 fn sweep_errors(fault: &str) {
-    sweep(|call| {
+    sweep(40, |call| {
         let folder = scene();
-        let ended = run_with_fault(&folder, fault, call, None)?;
+        let ended = run_with_fault((&folder, "run b.toml"), fault, call, None)?;
         let context = format!("{fault} at call {call}: {}", ended.stderr);
         assert!(matches!(ended.status, Some(0 | 1)), "{context}");
         assert_recovers(&folder, &context);
@@ -103,7 +109,7 @@ fn after_power_cut(disk: &Folder, names: &str) -> Folder {
 
 #[test]
 fn a_kill_or_a_power_cut_may_come_at_any_call() {
-    sweep(|call| {
+    sweep(40, |call| {
         let folder = scene();
         let disk = Folder::with(&[("names", &names(&folder))]);
         // Open files keep their inode numbers from going to new ones.
@@ -112,7 +118,7 @@ fn a_kill_or_a_power_cut_may_come_at_any_call() {
             disk.write(inode, folder.read(name));
             held.push(fs::File::open(folder.join(name)));
         }
-        run_with_fault(&folder, "kill", call, Some(&disk))?;
+        run_with_fault((&folder, "run b.toml"), "kill", call, Some(&disk))?;
         for (kept, names) in [("synced", disk.read("names")), ("all", names(&folder))] {
             assert_recovers(
                 &after_power_cut(&disk, &names),
@@ -122,4 +128,22 @@ fn a_kill_or_a_power_cut_may_come_at_any_call() {
         assert_recovers(&folder, &format!("killed at call {call}"));
         Some(())
     });
+}
+
+#[test]
+fn one_range_has_each_result_once_wherever_it_is_killed() {
+    let staged = ["49635893 66-67", &format!("49635893 67-68 {FACTOR}"), "49635893 68-69"];
+    for (arguments, expected) in [
+        ("factor 11 1 8", &["11 1-8 23,89"][..]),
+        ("factor 49635893 66 69 --stages --user ann", &staged),
+    ] {
+        sweep(10, |call| {
+            let folder = three_stages("");
+            run_with_fault((&folder, arguments), "kill", call, None)?;
+            folder.run(arguments);
+            assert_eq!(folder.summary(), expected, "killed at call {call}");
+            assert!(folder.files_ending(".level").is_empty());
+            Some(())
+        });
+    }
 }

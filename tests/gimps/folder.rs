@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 
+use crate::common::system::{self, Signal};
 use crate::common::{self, Owned, Ran};
 
 pub const WORK: &str = "worktodo.txt";
@@ -37,6 +38,13 @@ impl Folder {
         let folder = Self(common::Folder::new());
         files.iter().for_each(|(name, text)| folder.write(name, text));
         folder
+    }
+
+    /// Writes a file as if a while ago, so that quern does not wait for the rest of a last line.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        self.0.write(name, content);
+        let file = fs::File::options().write(true).open(self.join(name)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -128,7 +136,7 @@ impl Running {
         Self { child: Owned(command.spawn().unwrap()), stderr }
     }
 
-    fn stderr(&self) -> String {
+    pub fn stderr(&self) -> String {
         fs::read_to_string(&self.stderr).unwrap()
     }
 
@@ -137,9 +145,13 @@ impl Running {
         wait_until(words, || self.stderr().contains(words));
     }
 
-    pub fn signal(&self, signal: i32) {
-        // SAFETY: the call takes no pointer, and the child is not reaped, so the id is still its.
-        assert_eq!(unsafe { libc::kill(self.child.0.id() as i32, signal) }, 0);
+    pub fn signal(&self, signal: Signal) {
+        system::send(&self.child.0, signal);
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn id(&self) -> i32 {
+        self.child.0.id() as i32
     }
 
     #[track_caller]
@@ -150,7 +162,7 @@ impl Running {
     }
 
     #[track_caller]
-    pub fn stop(self, signal: i32) -> Ran {
+    pub fn stop(self, signal: Signal) -> Ran {
         self.signal(signal);
         self.end()
     }
@@ -164,6 +176,12 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(120), "timed out: {what}");
         std::thread::sleep(Duration::from_millis(2));
     }
+}
+
+/// Runs a test that must act while a stage is running. The test returns `None` if the stage was
+/// over too soon, and is then given a stage that ends at a higher level.
+pub fn with_ever_longer_stages(first_level: u32, test: impl FnMut(u32) -> Option<()>) {
+    (first_level..64).find_map(test).expect("every stage was over too soon");
 }
 
 /// A checkpoint line with its checksum.

@@ -1,6 +1,6 @@
 //! quern in a GIMPS folder, as a user and AutoPrimeNet see it.
-#![cfg(unix)]
 
+mod autoprimenet;
 mod checkpoints;
 #[path = "../common/mod.rs"]
 mod common;
@@ -9,6 +9,15 @@ mod dialects;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod disk_faults;
 mod folder;
+#[cfg(unix)]
+mod links;
 mod oracle;
+mod released;
+mod results;
+mod settings;
 mod sharing;
+mod stray_factors;
 mod work_files;
+mod work_lines;
+#[cfg(any(target_os = "linux", windows))]
+mod writers;

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use crate::folder::{Folder, LONG, RESULTS, WORK, wait_until};
+use serde_json::Value;
+
+use crate::common::system::Signal;
+use crate::folder::{Folder, LONG, RESULTS, WORK, wait_until, with_ever_longer_stages};
 
 const SHORT: &str = "Factor=6599953,1,30\n";
 
@@ -11,7 +14,7 @@ fn anothers_lock_is_named_waited_for_and_never_removed() {
     let folder = Folder::with(&[(WORK, SHORT), ("worktodo.txt.lck", "")]);
     let run = folder.start("run");
     run.wait_for("worktodo.txt.lck");
-    run.stop(libc::SIGINT).exits(130);
+    run.stop(Signal::Interrupt).exits(130);
     assert_eq!(folder.listing(), [WORK, "worktodo.txt.lck"]);
 
     let run = folder.start("run");
@@ -27,7 +30,7 @@ fn a_line_stays_until_its_result_is_written() {
     let folder = Folder::with(&[(WORK, &work), ("results.json.txt.lck", "")]);
     let run = folder.start("run");
     run.wait_for("results.json.txt.lck");
-    run.stop(libc::SIGKILL);
+    run.stop(Signal::Kill);
     assert_eq!(folder.read(WORK), work);
 
     fs::remove_file(folder.join("results.json.txt.lck")).unwrap();
@@ -50,7 +53,7 @@ fn a_second_quern_is_turned_away() {
     folder.try_run("run").exits(1).says("another quern");
     folder.try_run("mfaktc").exits(1).says("another quern");
     assert_eq!(folder.read(WORK), LONG);
-    first.stop(libc::SIGTERM).exits(130);
+    first.stop(Signal::Terminate).exits(130);
 }
 
 #[test]
@@ -61,24 +64,32 @@ fn an_add_file_is_merged_within_a_stage() {
     assert_eq!(folder.read(WORK), LONG);
     folder.append_locked("worktodo.add", SHORT);
     wait_until("it is merged", || folder.read(WORK) == [LONG, SHORT].concat());
-    run.stop(libc::SIGTERM).exits(130);
+    run.stop(Signal::Terminate).exits(130);
     assert!(!folder.has("worktodo.add"));
 }
 
 #[test]
 fn lines_changed_during_a_stage_are_followed() {
-    let aid = "A".repeat(32);
-    let folder = Folder::with(&[(WORK, &format!("Factor=66362159,40,52\n{SHORT}"))]);
-    let run = folder.start("run --duty 10");
-    run.wait_for("M66362159");
-    // The running line is registered and raised, the queued one is taken away, and one is put first.
-    folder.locked(WORK, || {
-        assert!(!folder.has(RESULTS), "the stage was too short for this test");
-        folder.write(WORK, format!("Factor=11,1,8\nFactor={aid},66362159,40,53\n"));
+    with_ever_longer_stages(52, |to| {
+        let (aid, raised) = ("A".repeat(32), to + 1);
+        let folder = Folder::with(&[(WORK, &format!("Factor=66362159,40,{to}\n{SHORT}"))]);
+        let run = folder.start("run --duty 10 --stop-after-factor 0");
+        run.wait_for("M66362159");
+        // The running line is registered and raised, the queued one is taken away, and one is put
+        // first. The warning about the foreign line shows when quern has read this.
+        let edited = format!("PRP=1\nFactor=11,1,8\nFactor={aid},66362159,40,{raised}\n");
+        folder.locked(WORK, || folder.write(WORK, edited));
+        let said = run.end().exits(0).stderr;
+        (said.find("left as it is")? < said.find("finished M66362159")?).then_some(())?;
+        let levels = |it: &Value| ["exponent", "bitlo", "bithi"].map(|key| it[key].to_string());
+        let levels = Vec::from_iter(folder.results().iter().map(|it| levels(it).join(" ")));
+        assert_eq!(
+            levels,
+            [&format!("66362159 40 {to}"), "11 1 8", &format!("66362159 {to} {raised}")]
+        );
+        assert_eq!(folder.results()[0]["aid"], aid);
+        Some(())
     });
-    run.end().exits(0);
-    assert_eq!(folder.summary(), ["66362159 40-52", "11 1-8 23,89", "66362159 52-53"]);
-    assert_eq!(folder.results()[0]["aid"], aid);
 }
 
 #[test]
@@ -90,6 +101,6 @@ fn a_dry_run_waits_for_work_if_asked() {
         folder.append_locked(file, SHORT);
         wait_until("it is worked", || folder.read(RESULTS).lines().count() == count);
     }
-    run.stop(libc::SIGINT).exits(130);
+    run.stop(Signal::Interrupt).exits(130);
     assert_eq!(folder.listing(), [RESULTS, WORK]);
 }

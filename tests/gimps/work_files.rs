@@ -101,38 +101,6 @@ fn stopping_after_a_class_is_complete_only_in_the_last_one() {
 }
 
 #[test]
-fn an_ini_file_names_the_files_and_the_user() {
-    let ini = "\u{feff}WorkFile=todo.txt\r\nJSONResultsFile=out.json\r\nResultsFile=out.txt\r\n\
-        LegacyResultsTxt=1\r\nTimeStampInResults=1\r\nLogging=1\r\nV5UserID=a\"nn\r\nComputerID=box\r\n\
-        GPUSieveSize=96\r\nStagse=0\r\n";
-    let folder =
-        Folder::with(&[("todo.add", "Factor=6599953,1,30"), ("quern.toml", "computer = 'attic'")]);
-    folder.write("mfakto.ini", ini.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    folder.run("run").says("mfakto.ini:10: unknown key `Stagse`; did you mean `Stages`?");
-    assert!(folder.read("out.json").contains(r#""user":"a\"nn","computer":"attic""#));
-    let legacy = folder.read("out.txt");
-    let starts = [
-        "[",
-        "UID: a\"nn/attic, M6599953 has a factor: 39599719 [TF:1:30:quern ",
-        "UID: a\"nn/attic, found 1 factor",
-    ];
-    assert_eq!(legacy.lines().count(), 3);
-    assert!(legacy.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{legacy}");
-    assert!(folder.read("mfakto.log").contains("M6599953 has a factor: 39599719\n"));
-}
-
-#[test]
-fn an_add_delay_of_zero_leaves_the_add_file() {
-    let folder = Folder::with(&[
-        (WORK, ""),
-        ("worktodo.add", "Factor=11,1,8"),
-        ("mfaktc.ini", "WorkFileAddDelay=0"),
-    ]);
-    folder.run("run");
-    assert_eq!(folder.listing(), ["mfaktc.ini", "worktodo.add", WORK]);
-}
-
-#[test]
 fn wagstaff_results_stay_out_of_the_mersenne_file() {
     let folder = Folder::with(&[(WORK, "Factor=29,1,20")]);
     assert!(folder.run("factor --worktodo --wagstaff").stdout.contains("W29 has a factor: 59\n"));
@@ -145,8 +113,8 @@ fn unusable_work_files_are_refused_untouched() {
     folder.try_run("run").exits(2).says("worktodo.txt");
     assert!(std::fs::read_dir(folder.path()).unwrap().next().is_none());
     for name in ["worktodo.add", WORK] {
-        folder.write(name, b"\xFF\xFEF\0a\0");
-        folder.try_run("run").exits(2).says(&format!("{name}: the file is UTF-16"));
+        folder.write(name, [b'x'; 70_000]);
+        folder.try_run("run").exits(2).says(&format!("{name}: line 1 is longer"));
         assert_eq!(folder.listing(), [name]);
         std::fs::remove_file(folder.join(name)).unwrap();
     }
@@ -155,13 +123,11 @@ fn unusable_work_files_are_refused_untouched() {
 }
 
 #[test]
-fn in_autoprimenets_folder_unsent_results_are_counted() {
-    let folder = Folder::with(&[(WORK, "Factor=11,1,8\nFactor=23,1,8\nFactor=29,1,8")]);
-    assert!(!folder.run("run").stderr.contains("unsent"));
-    folder.write("prime.ini", "");
-    folder.run("run").says("3 results still unsent").says("by hand");
-    folder.write("results_sent.txt", folder.read(RESULTS).lines().next().unwrap());
-    folder.run("run").says("2 results still unsent");
+fn a_run_tells_where_its_results_go_and_what_each_stage_took() {
+    let folder = Folder::with(&[(WORK, "Factor=6599953,1,30\nFactor=6599953,30,31\n")]);
+    let ran = folder.run("run").says("results go to .").says("results.json.txt");
+    let ran = ran.says("finished M6599953 from 2^1 to 2^30 in ").says(" s (2.17e-11 GHz-days)");
+    ran.says("in all: 2 results, 1 factor and 4.33e-11 GHz-days in ");
 }
 
 #[test]

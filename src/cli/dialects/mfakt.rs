@@ -114,7 +114,7 @@ fn translate(peer: Peer, request: Request) -> Result<Vec<OsString>> {
         _ => {}
     }
     let device = match (request.device.as_deref().unwrap_or("0"), peer) {
-        (word, Peer::Mfakto) if word.starts_with('c') => Some("cpu".to_owned()),
+        (word, _) if word.starts_with('c') => Some("cpu".to_owned()),
         (word, Peer::Mfakto) if word.starts_with('g') => {
             Some(device(peer, 0)?.unwrap_or("gpu".into()))
         }
@@ -128,17 +128,15 @@ fn translate(peer: Peer, request: Request) -> Result<Vec<OsString>> {
 /// quern, when the first GPU is meant and there is none.
 fn device(peer: Peer, number: usize) -> Result<Option<String>> {
     let inventory = Inventory::take(&Settings::default());
-    let kind = match inventory.no_gpu {
-        Some(_) if number <= usize::from(peer == Peer::Mfakto) => return Ok(None),
-        Some(_) => DeviceKind::OpenClCpu,
-        None => DeviceKind::Gpu,
-    };
+    if inventory.no_gpu.is_some() && number <= usize::from(peer == Peer::Mfakto) {
+        return Ok(None);
+    }
     let listed = inventory.devices.iter().map(|device| &device.info).enumerate();
-    let listed: Vec<_> = listed.filter(|(_, info)| info.kind == kind).collect();
+    let listed: Vec<_> = listed.filter(|(_, info)| info.kind == DeviceKind::Gpu).collect();
     let platforms: Vec<_> = listed.iter().map(|(_, info)| info.platform.as_str()).collect();
     let found = position(peer, number, &platforms).ok_or_else(|| {
         Error::no_device(format_args!(
-            "there is no device {number}; `quern devices` lists those found"
+            "there is no GPU {number}; `quern devices` lists those found"
         ))
     })?;
     Ok(Some(listed[found].0.to_string()))
@@ -160,7 +158,7 @@ fn position(peer: Peer, number: usize, platforms: &[&str]) -> Option<usize> {
 
 fn help(peer: Peer) -> String {
     let own = match peer {
-        Peer::Mfaktc => "  -d N             use GPU N, counting from 0\n",
+        Peer::Mfaktc => "  -d N|c           use GPU N, counting from 0, or the CPU\n",
         Peer::Mfakto => concat!(
             "  -d N|XY|c|g      use GPU N from 1, device Y of platform X, the CPU, or the first GPU\n",
             "  -i FILE          follow this INI file\n",

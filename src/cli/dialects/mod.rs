@@ -39,11 +39,17 @@ const DIALECTS: &[Dialect] = &[
 
 /// Runs the dialect that the command line names, if it names one.
 pub(super) fn run(arguments: &[OsString]) -> Option<i32> {
-    let named = |name: &std::ffi::OsStr| DIALECTS.iter().find(|dialect| name == dialect.name);
-    if let Some(dialect) = Path::new(arguments.first()?).file_stem().and_then(named) {
+    let program = Path::new(arguments.first()?).file_name()?.to_string_lossy().to_lowercase();
+    // Releases carry their platform or version, as in mfaktc-win-64.exe and profanity2.x64.
+    let is_program = |dialect: &&Dialect| {
+        let rest = program.strip_prefix(dialect.name);
+        rest.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
+    };
+    if let Some(dialect) = DIALECTS.iter().find(is_program) {
         return Some((dialect.run)(&arguments[1..]));
     }
-    Some((named(arguments.get(1)?)?.run)(&arguments[2..]))
+    let command = arguments.get(1)?;
+    Some((DIALECTS.iter().find(|dialect| command == dialect.name)?.run)(&arguments[2..]))
 }
 
 /// The dialects, for help and completions; each reads its own arguments.

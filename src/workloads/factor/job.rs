@@ -194,15 +194,19 @@ impl FactorJob {
 
     /// GIMPS's credit for the whole range, in GHz-days.
     pub fn credit(&self) -> f64 {
-        let level = |bits: u32| credit_rate(bits) * 2f64.powi(bits as i32 - 48);
-        let levels: f64 = (self.inputs.from + 1..=self.inputs.to).map(level).sum();
-        1680.0 / self.number.exponent() as f64 * levels
+        credit(self.number.exponent(), self.inputs.from, self.inputs.to)
     }
 
     /// The credit for one candidate of the top level, which holds 2^(to − 1) / 2p values of k.
     pub(super) fn credit_per_candidate(&self) -> f64 {
         credit_rate(self.inputs.to) * 1680.0 / 2f64.powi(46) * self.layout.ks_per_candidate()
     }
+}
+
+/// GIMPS's credit for searching an exponent between two levels, in GHz-days.
+pub fn credit(exponent: u64, from: u32, to: u32) -> f64 {
+    let level = |bits: u32| credit_rate(bits) * 2f64.powi(bits as i32 - 48);
+    1680.0 / exponent as f64 * (from + 1..=to).map(level).sum::<f64>()
 }
 
 fn credit_rate(bits: u32) -> f64 {

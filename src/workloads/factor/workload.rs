@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::gimps::{self, GimpsFlags, ResultsArguments};
 use super::job::{FactorJob, NAME};
 use super::{bench, command, selftest, table, variants};
 use crate::config::Settings;
@@ -25,21 +26,22 @@ impl Workload for Factor {
     }
 
     fn commands(&self) -> Vec<Command> {
-        vec![command::Arguments::command()]
+        vec![command::Arguments::command(), ResultsArguments::command()]
     }
 
-    fn plan(&self, _: &str, arguments: &ArgMatches, settings: &Settings) -> Result<Task> {
-        read(arguments)?.plan(settings)
+    fn plan(&self, command: &str, arguments: &ArgMatches, settings: &Settings) -> Result<Task> {
+        match command {
+            NAME => read(arguments)?.plan(settings),
+            _ => ResultsArguments::from_arg_matches(arguments).refuse(command)?.plan(settings),
+        }
     }
 
     fn batch_inputs(&self, arguments: &ArgMatches, keys: Value) -> Result<Option<Value>> {
-        let fixing =
-            ["wagstaff", "k", "stages", "stop-after-factor", "ini", "like"].map(|key| &keys[key]);
-        Ok(read(arguments)?.range().map(|range| json!([range, fixing])))
+        Ok(read(arguments)?.batch_inputs(&keys))
     }
 
     fn work_file_flags(&self) -> Option<Command> {
-        Some(command::WorkFlags::command())
+        Some(GimpsFlags::command())
     }
 
     fn plan_work_file(
@@ -48,7 +50,9 @@ impl Workload for Factor {
         arguments: &ArgMatches,
         settings: &Settings,
     ) -> Result<Task> {
-        command::WorkFlags::from_arg_matches(arguments).refuse(NAME)?.plan(file, settings)
+        let mut flags = GimpsFlags::from_arg_matches(arguments).refuse(NAME)?;
+        flags.worktodo = file.map(|file| Some(file.into())).or(flags.worktodo);
+        flags.checked_config(None, settings).map(gimps::plan)
     }
 
     fn variants(&self) -> &'static [Variant] {
@@ -60,7 +64,7 @@ impl Workload for Factor {
     }
 
     fn conclude(&self, outcome: &Outcome, session: &Session) -> Result<()> {
-        command::conclude(outcome, session)
+        gimps::conclude(outcome, session)
     }
 
     fn selftest_cases(&self, full: bool) -> Vec<Case> {

@@ -1,8 +1,11 @@
-//! The one-line checkpoints of mfaktc and mfakto, which AutoPrimeNet also reads for progress.
+//! The format of the one-line checkpoints of mfaktc and mfakto.
 
 use std::fmt::{self, Display};
 
 use super::result::decimals;
+
+/// The version in a file that has this format only to tell AutoPrimeNet of progress.
+pub const PROGRESS_VERSION: &str = "quern-progress";
 
 /// A stage whose classes are finished up to one of them.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,13 +6,14 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::rules::{Checkpoints, Rules, Stamps, StopAfterFactor};
-use crate::Result;
+use super::config::{GimpsConfig, LEGACY_FILE, Stamps, StopAfterFactor, parse_name};
+use super::work_line::{QUOTES, trim};
 use crate::config::batch::nearest;
 use crate::store::files;
+use crate::{Context, Result};
 
 /// The largest INI file; the peers ship about 15 KiB.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -59,16 +60,16 @@ impl Peer {
     }
 }
 
-/// Reads the rules in an INI file, and warns of each line that it cannot follow.
-pub fn read(path: &Path, peer: Peer) -> Result<Rules> {
+/// Reads the settings in an INI file, and warns of each line that it cannot follow.
+pub fn read(path: &Path, peer: Peer) -> Result<GimpsConfig> {
     let text = files::read_text(path, LARGEST_FILE)?;
     let mut ini = Ini::new(&text);
-    let rules = ini.rules(peer);
+    let config = ini.config(peer).map_err(|refusal| refusal.within(path.display()))?;
     ini.warnings.sort();
     for (line, warning) in ini.warnings.iter().take(20) {
         log::warn!("{}:{line}: {warning}", path.display());
     }
-    Ok(rules)
+    Ok(config)
 }
 
 struct Ini<'a> {
@@ -83,29 +84,58 @@ impl<'a> Ini<'a> {
         let (mut values, mut warnings) = (HashMap::new(), Vec::new());
         let lines = text.lines().flat_map(|line| line.split('\r'));
         for (number, line) in (1..).zip(lines) {
-            let Some((key, value)) = line.split_once('=') else {
-                continue;
+            let line = trim(line);
+            let (word, value) = line.split_once('=').unwrap_or((line, ""));
+            let word = trim(word);
+            let find = |word: &str| known().find(|it| it.eq_ignore_ascii_case(word));
+            // The first word, also after a stray byte or before a colon.
+            let mut words = word.split(|c: char| !c.is_alphanumeric() && !"#;/".contains(c));
+            let first_word = words.find(|it| !it.is_empty()).unwrap_or_default();
+            let warning = match (find(word).filter(|_| line.contains('=')), find(first_word)) {
+                (Some(key), _) => match *values.entry(key).or_insert((number, bare(value))) {
+                    (_, first) if first == bare(value) => continue,
+                    (line, _) => format!("{key} is set on line {line} already, which counts"),
+                },
+                (None, Some(key)) => format!("line passed over; write it as {key}=VALUE"),
+                _ if line.contains('=')
+                    && word == first_word
+                    && word.len() < 64
+                    && word.starts_with(char::is_alphabetic)
+                    && word.chars().all(char::is_alphanumeric) =>
+                {
+                    format!("unknown key `{word}`{}", nearest(word, known()))
+                }
+                _ => continue,
             };
-            let key = key.trim();
-            if let Some(key) = known().find(|it| it.eq_ignore_ascii_case(key)) {
-                values.entry(key).or_insert((number, bare(value)));
-            } else if (1..64).contains(&key.len()) && key.chars().all(char::is_alphanumeric) {
-                let hint = nearest(key, known());
-                warnings.push((number, format!("unknown key `{key}`{hint}")));
-            }
+            warnings.push((number, warning));
         }
         Self { values, warnings }
     }
 
-    fn text(&self, key: &str) -> Option<String> {
-        let &(_, value) = self.values.get(key)?;
-        (!value.is_empty()).then(|| value.to_owned())
+    /// A name for results. A doubtful one is left out, as it would credit somebody else.
+    fn name(&mut self, key: &str) -> Option<String> {
+        let &(line, value) = self.values.get(key).filter(|(_, value)| !value.is_empty())?;
+        let name = match value.contains(';') {
+            true => Err("put a blank before a comment's `;`"),
+            false => parse_name(value),
+        };
+        let warn = |fault: &_| self.warnings.push((line, format!("{key} is left out: {fault}")));
+        name.inspect_err(warn).ok()
+    }
+
+    /// A file's name. A doubtful one is refused, as any other file would be the wrong one.
+    fn file(&self, key: &str) -> Result<Option<PathBuf>> {
+        let Some(&(line, value)) = self.values.get(key).filter(|it| !it.1.is_empty()) else {
+            return Ok(None);
+        };
+        let name = parse_name(value).refuse(format_args!("line {line}: {key}"))?;
+        Ok(Some(name.into()))
     }
 
     /// A whole number, brought within its bounds.
     fn number(&mut self, key: &str, bounds: RangeInclusive<i64>) -> Option<u64> {
         let &(line, value) = self.values.get(key)?;
-        let word = value.split(['#', ';', '/', ' ', '\t']).next()?;
+        let word = trim(value.split(['#', ';']).next()?.split("//").next()?);
         let given = match word.to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" => Some(1),
             "false" | "no" | "off" => Some(0),
@@ -129,19 +159,23 @@ impl<'a> Ini<'a> {
         self.number(key, 0..=most).map(Duration::from_secs)
     }
 
-    fn rules(&mut self, peer: Peer) -> Rules {
-        let usual = Rules::default();
-        let file = |key, usual: &Path| self.text(key).map_or(usual.to_owned(), Into::into);
-        let legacy_file = file("ResultsFile", Path::new("results.txt"));
-        let log_file = file("LogFile", &Path::new(peer.name()).with_extension("log"));
-        Rules {
-            work_file: file("WorkFile", &usual.work_file),
-            results_file: file("JSONResultsFile", &usual.results_file),
-            legacy_file: (self.flag("LegacyResultsTxt") == Some(true)).then_some(legacy_file),
+    fn config(&mut self, peer: Peer) -> Result<GimpsConfig> {
+        let usual = GimpsConfig::default();
+        let legacy_file = self.file("ResultsFile")?;
+        // Releases from before LegacyResultsTxt always wrote that file.
+        let is_old = legacy_file.is_some() && !self.values.contains_key("LegacyResultsTxt");
+        let is_legacy = self.flag("LegacyResultsTxt").unwrap_or(is_old);
+        let log_file = self.file("LogFile")?.unwrap_or(format!("{}.log", peer.name()).into());
+        let checkpoints = self.number("Checkpoints", 0..=960);
+        let classes = checkpoints.filter(|&count| count > 1 && peer == Peer::Mfakto);
+        Ok(GimpsConfig {
+            work_file: self.file("WorkFile")?.unwrap_or(usual.work_file),
+            results_file: self.file("JSONResultsFile")?.unwrap_or(usual.results_file),
+            legacy_file: is_legacy.then(|| legacy_file.unwrap_or(LEGACY_FILE.into())),
             log_file: (self.flag("Logging") == Some(true)).then_some(log_file),
             stamps: self.stamps(peer),
-            user: self.text("V5UserID"),
-            computer: self.text("ComputerID"),
+            user: self.name("V5UserID"),
+            computer: self.name("ComputerID"),
             stages: self.flag("Stages").unwrap_or(usual.stages),
             peer_classes: match self.flag("MoreClasses") {
                 Some(false) => 420,
@@ -152,17 +186,17 @@ impl<'a> Ini<'a> {
                 Some(2) => StopAfterFactor::Class,
                 _ => StopAfterFactor::Stage,
             },
-            checkpoints: match (self.number("Checkpoints", 0..=960), peer) {
-                (Some(0), _) => Checkpoints::Off,
-                (Some(classes @ 2..), Peer::Mfakto) => Checkpoints::Classes(classes as u32),
-                _ => Checkpoints::Timed(self.seconds("CheckpointDelay", 3600)),
-            },
+            checkpoints: checkpoints != Some(0),
+            checkpoint_interval: self
+                .seconds("CheckpointDelay", 3600)
+                .filter(|_| classes.is_none()),
+            checkpoint_classes: classes,
             add_delay: match self.seconds("WorkFileAddDelay", 3600) {
                 Some(Duration::ZERO) => None,
                 delay => delay.or(usual.add_delay),
             },
-            ..usual
-        }
+            ..GimpsConfig::default()
+        })
     }
 
     fn stamps(&mut self, peer: Peer) -> Stamps {
@@ -177,33 +211,49 @@ impl<'a> Ini<'a> {
     }
 }
 
-/// A value without blanks, quotes or a comment. A name may hold `#`, as in `box #2`, so only a mark
-/// that stands alone starts a comment.
+/// A value without blanks, quotes or a comment. A comment's mark follows a blank, and `#` before
+/// a digit belongs to a name such as `box #2`.
 fn bare(value: &str) -> &str {
-    let comment = value.split_whitespace().find(|word| ["#", ";", "//"].contains(word));
-    let end = comment.map_or(value.len(), |it| it.as_ptr().addr() - value.as_ptr().addr());
-    let value = value[..end].trim();
-    let unquoted = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
-    unquoted('"').or(unquoted('\'')).unwrap_or(value)
+    let is_comment = |text: &str| {
+        let after_hash = text.strip_prefix('#');
+        text.starts_with(';')
+            || (text.starts_with("//") && text.len() < trim(value).len())
+            || after_hash.is_some_and(|it| !it.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let quoted = trim(value).strip_prefix(QUOTES).and_then(|rest| {
+        let ends = |&(at, quote): &(usize, &str)| {
+            let after = trim(&rest[at + quote.len()..]);
+            after.is_empty() || is_comment(after)
+        };
+        rest.match_indices(QUOTES).find(ends).map(|(at, _)| &rest[..at])
+    });
+    let mut words =
+        value.split_whitespace().map(|word| word.as_ptr().addr() - value.as_ptr().addr());
+    let end = words.find(|&at| is_comment(&value[at..])).unwrap_or(value.len());
+    quoted.unwrap_or(trim(&value[..end]))
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::super::properties::seeded;
     use super::*;
 
-    fn parse(text: &str, peer: Peer) -> (Rules, Vec<(usize, String)>) {
+    fn parse(text: &str, peer: Peer) -> (GimpsConfig, Vec<(usize, String)>) {
         let mut ini = Ini::new(text);
-        (ini.rules(peer), ini.warnings)
+        (ini.config(peer).unwrap(), ini.warnings)
     }
 
     #[test]
     fn every_behaviour_key_is_followed() {
-        let text = "# Stages=1\r\n stages = 0 # whole\r\nStages=1\nsome words\nV5UserID=\"ann\"\n\
+        let text = "# Stages=1\r\n stages = 0 # whole\r\nStages=0\nsome words\nV5UserID=\"ann\"\n\
             ComputerID=box #2 ; mine\nStopAfterFactor=2\nCheckpoints=5\nCheckpointDelay=7\n\
             WorkFileAddDelay=0\nWorkFile=C:\\new.txt\nResultsFile=r\nJSONResultsFile=j\n\
             LegacyResultsTxt=yes\nTimeStampInResults=1\nResultsFileTimestampInterval=9\n\
             Logging=1\nMoreClasses=0\nGPUSieveSize=2047\nProgressFormat=%d = %T";
-        let expected = Rules {
+        let expected = GimpsConfig {
             work_file: "C:\\new.txt".into(),
             results_file: "j".into(),
             legacy_file: Some("r".into()),
@@ -214,21 +264,69 @@ mod tests {
             stages: false,
             peer_classes: 420,
             stop_after_factor: StopAfterFactor::Class,
-            checkpoints: Checkpoints::Classes(5),
+            checkpoint_classes: Some(5),
             add_delay: None,
-            ..Rules::default()
+            ..GimpsConfig::default()
         };
         assert_eq!(parse(text, Peer::Mfakto), (expected, vec![]));
-        let timed = Checkpoints::Timed(Some(Duration::from_secs(7)));
-        assert_eq!(parse(text, Peer::Mfaktc).0.checkpoints, timed);
+        let timed = parse(text, Peer::Mfaktc).0;
+        assert_eq!(timed.checkpoint_interval, Some(Duration::from_secs(7)));
+        assert_eq!(timed.checkpoint_classes, None);
     }
 
     #[test]
     fn mistakes_are_named_and_the_run_goes_on() {
-        let (rules, warnings) = parse("Stagse=0\nStopAfterFactor=9\nLogging=x", Peer::Mfaktc);
-        assert!(rules.stages && rules.log_file.is_none());
-        assert_eq!(rules.stop_after_factor, StopAfterFactor::Class);
+        let (config, warnings) = parse("Stagse=0\nStopAfterFactor=9\nLogging=x", Peer::Mfaktc);
+        assert!(config.stages && config.log_file.is_none());
+        assert_eq!(config.stop_after_factor, StopAfterFactor::Class);
         let said = |line, words| warnings.iter().any(|w| w.0 == line && w.1.contains(words));
         assert!(said(1, "did you mean `Stages`") && said(2, "using 2") && said(3, "the default"));
+    }
+
+    #[test]
+    fn a_line_with_two_meanings_is_named_and_not_followed() {
+        for line in [
+            "Stages: 0",
+            "Stages 0",
+            "Stages=0/1",
+            "CheckpointDelay=5 min",
+            "\u{fffd}Stages=0",
+            "ComputerID=a;b",
+        ] {
+            let (config, warnings) = parse(line, Peer::Mfaktc);
+            assert_eq!((config, warnings.len()), (parse("", Peer::Mfaktc).0, 1), "{line}");
+        }
+        let (config, warnings) = parse("Stages=0\nStages=1", Peer::Mfaktc);
+        assert!(!config.stages && warnings[0].1.contains("line 1"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn every_spelling_gives_its_values(
+            name in "[a-zé][a-z0-9é_'-]{0,8}( #[0-9]| [a-z]{1,3})?",
+            delay in 0..3600u64,
+            start in "[ \t\u{a0}\u{feff}]{0,2}",
+            sign in "[ \t]?=[ \t]?",
+            quotes in select(&[("", ""), ("\"", "\""), ("'", "'"), ("“", "”")][..]),
+            end in "( (;|//|#)[a-z ]{0,9})?[ \t]?(\n|\r\n|\r)",
+        ) {
+            let line = |key: &str, value: &str| format!("{start}{key}{sign}{}{value}{}{end}", quotes.0, quotes.1);
+            let text = line("computerID", &name) + &line("CheckpointDelay", &delay.to_string());
+            let (config, warnings) = parse(&text, Peer::Mfaktc);
+            let delay = Some(Duration::from_secs(delay));
+            prop_assert_eq!((config.computer, config.checkpoint_interval, warnings), (Some(name), delay, vec![]));
+        }
+
+        #[test]
+        fn any_text_gives_a_name_as_written_or_none(value in "[a-c0-2 \t#;/=\"'“\\x1b\\x00é\u{fffd}]{0,12}", other: String) {
+            let text = format!("V5UserID={value}\n{other}\nStages={value}");
+            if let Some(name) = Ini::new(&text).config(Peer::Mfakto).unwrap().user {
+                prop_assert!(value.contains(&name));
+                prop_assert!(!name.contains(char::is_control));
+                prop_assert!(!name.contains([char::REPLACEMENT_CHARACTER, ';']));
+            }
+        }
     }
 }

@@ -1,22 +1,37 @@
-//! Results in the peers' plain words, for the screen and for the legacy results file.
+//! Results in words, for the screen and for the legacy results file.
 
 use std::time::{Duration, SystemTime};
 
 use super::ckp::letter;
-use super::result::{PROGRAM, StageResult, VERSION, decimals, utc};
-use super::rules::Stamps;
+use super::config::Stamps;
+use super::result::{PROGRAM, StageResult, VERSION, counted, decimals, utc};
 
 impl StageResult {
+    /// The number and its levels.
+    pub fn title(&self) -> String {
+        format!("{}{} from 2^{} to 2^{}", letter(self.wagstaff), self.exponent, self.from, self.to)
+    }
+
+    /// The line that `quern factor` prints for a range with this title.
+    pub fn summary(&self, title: &str) -> String {
+        let partial = if self.complete { "" } else { " (partially tested)" };
+        match decimals(&self.factors).as_slice() {
+            [] => format!("{title}: no factor"),
+            [factor] => format!("{title}: factor {factor}{partial}"),
+            many => format!("{title}: factors {}{partial}", many.join(" ")),
+        }
+    }
+
     /// The lines that the peers print: one for each factor, and one that closes the stage.
     pub fn screen_lines(&self) -> Vec<String> {
         let number = format!("{}{}", letter(self.wagstaff), self.exponent);
         let (from, to) = (self.from, self.to);
         let factors = decimals(&self.factors);
         let closing = match factors.len() {
-            0 => format!("no factor for {number} from 2^{from} to 2^{to}"),
+            0 => format!("no factor for {}", self.title()),
             count => format!(
-                "found {count} factor{} for {number} from 2^{from:2} to 2^{to:2}{}",
-                if count == 1 { "" } else { "s" },
+                "found {} for {number} from 2^{from:2} to 2^{to:2}{}",
+                counted(count, "factor"),
                 if self.complete { "" } else { " (partially tested)" }
             ),
         };
@@ -25,9 +40,8 @@ impl StageResult {
     }
 
     /// The lines for the legacy file. `previous` is the time of the result before this one.
-    pub(super) fn legacy_lines(&self, stamps: Stamps, previous: Option<SystemTime>) -> Vec<String> {
-        let mut tag = format!("{PROGRAM} {VERSION} {}", self.kernel);
-        tag.extend(self.details.iter().flat_map(|details| [" ", details]));
+    pub fn legacy_lines(&self, stamps: Stamps, previous: Option<SystemTime>) -> Vec<String> {
+        let tag = format!("{PROGRAM} {VERSION} {}", self.kernel);
         let time = utc(self.timestamp, "[%a %b %e %H:%M:%S %Y]");
         let mut start = match stamps {
             Stamps::Prefix => format!("{time} "),

@@ -1,26 +1,36 @@
-//! Work in a GIMPS folder: the files that quern shares with mfaktc, mfakto and AutoPrimeNet.
+//! The one path from assignments to recorded results, in a folder that quern may share with mfaktc,
+//! mfakto ("the peers") and AutoPrimeNet.
 //!
-//! The `runner` keeps the devices fed with each assignment's next `stage`. The `folder` records
-//! finished ones and keeps the `work_file` up to date. The other modules are one format each.
+//! The `runner` keeps the devices fed with each assignment's next `stage`. The `folder` supplies
+//! the assignments, from one range or a `work_file`, and records the finished stages. Most other
+//! modules are one file format each.
 
 mod assignment;
+mod autoprimenet;
 mod ckp;
+mod ckp_files;
+mod config;
 mod flags;
 mod folder;
+mod history;
 mod ini;
 mod legacy;
+mod migration;
 #[cfg(test)]
 mod properties;
+mod recording;
 mod result;
-mod rules;
+mod results_command;
 mod runner;
-mod spread;
 mod stage;
-mod unsent;
+mod stray_factors;
 mod work_file;
+mod work_line;
 mod work_text;
+mod writers;
 
-pub use flags::RuleFlags;
+pub use assignment::Assignment;
+pub use flags::GimpsFlags;
 pub use ini::Peer;
-pub use result::StageResult;
-pub use runner::{Runner, Source};
+pub use results_command::ResultsArguments;
+pub use runner::{conclude, plan};

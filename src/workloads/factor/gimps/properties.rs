@@ -5,9 +5,15 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::assignment::{Assignment, Line};
+use super::assignment::Assignment;
 use super::ckp::PeerCheckpoint;
-use super::work_text::{Advance, Likeness, WorkText};
+use super::work_line::parse_line;
+use super::work_text::{Advance, WorkText};
+
+/// The same cases on every run.
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(4620), failure_persistence: None, ..Config::default() }
+}
 
 /// An assignment, and one of its spellings with `{}` in the place of its first level.
 fn spelled_assignment() -> impl Strategy<Value = (Assignment, String)> {
@@ -15,7 +21,7 @@ fn spelled_assignment() -> impl Strategy<Value = (Assignment, String)> {
     let id = prop_oneof!["[0-9a-fA-F]{32}", "[nN]/[aA]|0|[a-z]{0,5}"];
     let start = "[ \t]{0,2}[fF]actor[ \t]?=[ \t]?";
     let blanks = vec("[ \t]{0,2}", 6);
-    let note = "( ?(//|\\\\\\\\|#)[ -z]{0,20}| [a-z ]{0,9})?(\n|\r\n|\r)";
+    let note = "( ?(//|\\\\\\\\|#)[ -<>-z]{0,20}| [a-z ]{0,9})?(\n|\r\n|\r)";
     let parts = (proptest::option::of(id), vec("[1-9][0-9]{0,50}", 0..3), select(&["", "M"][..]));
     (numbers, parts, start, blanks, note).prop_map(|(numbers, (id, known, m), start, b, note)| {
         let (exponent, from, levels) = numbers;
@@ -27,7 +33,8 @@ fn spelled_assignment() -> impl Strategy<Value = (Assignment, String)> {
         let id_field = id.as_ref().map_or(String::new(), |id| format!("{id},{}", b[0]));
         let numbers = format!("{m}{exponent}{},{}{{}}{},{}{to}", b[1], b[2], b[3], b[4]);
         let aid = id.filter(|id| id.len() == 32);
-        let assignment = Assignment { aid, exponent, from, to, known_factors: known };
+        let assignment =
+            Assignment { aid, letter: m.chars().next(), exponent, from, to, known_factors: known };
         (assignment, format!("{start}{id_field}{numbers}{list}{note}"))
     })
 }
@@ -63,14 +70,14 @@ fn checkpoint() -> impl Strategy<Value = PeerCheckpoint> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(4620), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn every_spelling_gives_its_assignment((assignment, spelling) in spelled_assignment()) {
         let bytes = at_level(&spelling, assignment.from);
         let start = spelling.find("{}").unwrap();
         let place = start..start + assignment.from.to_string().len();
-        prop_assert_eq!(Line::parse(&bytes), Line::Work(assignment, place));
+        prop_assert_eq!(parse_line(&bytes), Ok(Some((assignment, place))));
     }
 
     #[test]
@@ -82,9 +89,24 @@ proptest! {
         for (at, byte) in damage {
             *at.get_mut(&mut bytes) = byte;
         }
-        if let Line::Work(read, place) = Line::parse(&bytes) {
+        if let Ok(Some((read, place))) = parse_line(&bytes) {
             prop_assert_eq!(str::from_utf8(&bytes[place]).unwrap().parse(), Ok(read.from));
             prop_assert!(read.stage_end(4620) <= read.to);
+        }
+    }
+
+    /// Reads the line a second way: as the runs of digits in it.
+    #[test]
+    fn a_line_is_worked_with_all_its_numbers_or_not_at_all(
+        fields in vec("[0-9]{1,4}( [0-9]{1,2}|[-+^*e.:x][1-9]|[Ol])?|[1-9][0-9]{0,2}|base=[3-9]", 3..6),
+    ) {
+        let line = format!("Factor={}", fields.join(","));
+        if let Ok(Some((read, _))) = parse_line(line.as_bytes()) {
+            let numbers: Vec<_> = fields.iter().rev().map(|it| it.parse::<u64>().ok()).collect();
+            prop_assert_eq!(&numbers[..3], [read.to.into(), read.from.into(), read.exponent].map(Some));
+            let may_be_id = fields[0] == "0" || fields[1].len() > 3 || numbers.last() == Some(&None);
+            prop_assert!(fields.len() == 3 || (fields.len() == 4 && may_be_id), "{}", line);
+            prop_assert!(!line.contains("base"));
         }
     }
 
@@ -107,11 +129,11 @@ proptest! {
             }
         }
         let changes: Vec<_> = changes.iter().collect();
-        let mut text = WorkText::new(before).unwrap();
-        prop_assert!(text.advance(&changes, Likeness::Exact).is_empty());
+        let mut text = WorkText::new(&before).unwrap();
+        prop_assert!(text.advance(&changes, Advance::fits, &|_| true).is_empty());
         prop_assert_eq!(text.bytes(), &after);
         // Replaying them after a crash changes nothing more.
-        prop_assert_eq!(text.advance(&changes, Likeness::Exact).len(), changes.len());
+        prop_assert_eq!(text.advance(&changes, Advance::fits, &|_| true).len(), changes.len());
         prop_assert_eq!(text.bytes(), &after);
     }
 

@@ -3,16 +3,18 @@
 use std::time::SystemTime;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// The name that every result carries.
 pub const PROGRAM: &str = "quern";
 /// The version that every result carries.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// How a result gives its time, which is in UTC.
+pub const TIME_PATTERN: &str = "%Y-%m-%d %H:%M:%S";
 
 /// What a search of one number between two bit levels found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct StageResult {
     /// The number is (2^p + 1)/3 rather than 2^p − 1.
     pub wagstaff: bool,
@@ -28,15 +30,13 @@ pub struct StageResult {
     pub factors: Vec<u128>,
     /// The factors that the assignment listed as known, in decimal, as they can be of any size.
     pub known_factors: Vec<String>,
-    /// The kernel variant that did the work.
+    /// The kernel variants that did the work, with their layout.
     pub kernel: String,
-    /// A few words on the device or its driver.
-    pub details: Option<String>,
     /// The PrimeNet user name.
     pub user: Option<String>,
     /// The PrimeNet computer name.
     pub computer: Option<String>,
-    /// The assignment id. Only one of 32 hex digits is reported.
+    /// The assignment id.
     pub aid: Option<String>,
     /// When the stage ended.
     pub timestamp: SystemTime,
@@ -54,23 +54,11 @@ impl StageResult {
             factors: Vec::new(),
             known_factors: Vec::new(),
             kernel: String::new(),
-            details: None,
             user: None,
             computer: None,
             aid: None,
             timestamp: SystemTime::now(),
         }
-    }
-
-    /// The name of the results file. Wagstaff results have their own, because the servers would
-    /// take them for Mersenne results.
-    pub fn file_name(wagstaff: bool) -> &'static str {
-        if wagstaff { "wagstaff-results.json.txt" } else { "results.json.txt" }
-    }
-
-    /// The result as one line of JSON, without a newline.
-    pub fn json_line(&self) -> String {
-        self.json().to_string()
     }
 
     /// The result object, with its fields in mfaktc's order.
@@ -89,12 +77,11 @@ impl StageResult {
                 "name": PROGRAM,
                 "version": VERSION,
                 "kernel": plain(&self.kernel),
-                "details": self.details.as_deref().map(plain),
             },
-            "timestamp": utc(self.timestamp, "%Y-%m-%d %H:%M:%S"),
+            "timestamp": utc(self.timestamp, TIME_PATTERN),
             "user": self.user,
             "computer": self.computer,
-            "aid": self.aid.as_deref().filter(|aid| is_assignment_id(aid)),
+            "aid": self.aid,
             "os": { "os": OS, "architecture": ARCHITECTURE },
         });
         drop_nulls(&mut object);
@@ -103,17 +90,27 @@ impl StageResult {
     }
 }
 
-/// Whether the servers would know this text as an assignment id.
-pub fn is_assignment_id(text: &str) -> bool {
-    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 /// Factors in rising order, once each, in decimal.
 pub fn decimals(factors: &[impl ToString]) -> Vec<String> {
     let mut texts: Vec<_> = factors.iter().map(ToString::to_string).collect();
     texts.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
     texts.dedup();
     texts
+}
+
+/// A count with its noun, such as `1 factor` or `2 factors`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A credit with its unit, and at least three significant digits.
+pub fn ghz_days(credit: f64) -> String {
+    match credit {
+        0.0 => "0 GHz-days".into(),
+        ..0.1 => format!("{credit:.2e} GHz-days"),
+        ..1.0 => format!("{credit:.3} GHz-days"),
+        _ => format!("{credit:.2} GHz-days"),
+    }
 }
 
 /// A time in UTC, in a pattern of `strftime`.
@@ -177,12 +174,13 @@ mod tests {
     use super::*;
 
     /// The checksum of `result` as version 0.1.0 would write it on x86-64.
-    fn checksum_on(os: &str, mut result: StageResult) -> String {
+    fn checksum_on(os: &str, details: &str, mut result: StageResult) -> String {
         result.kernel = "k96".into();
         result.timestamp = humantime::parse_rfc3339("2026-01-02T03:04:05Z").unwrap();
         let mut object = result.json();
         assert_eq!(object["checksum"]["checksum"], checksum(&object));
         object["program"]["version"] = "0.1.0".into();
+        object["program"]["details"] = details.into();
         object["os"] = json!({ "os": os, "architecture": "x86_64" });
         checksum(&object)
     }
@@ -191,26 +189,24 @@ mod tests {
     #[test]
     fn checksums_agree_with_mfaktc() {
         let none = StageResult::new(false, 66362159, 64, 65);
-        assert_eq!(checksum_on("Linux", none), "788C8DA8");
+        assert_eq!(checksum_on("Linux", "", none), "788C8DA8");
 
         let mut two = StageResult::new(false, 602016439, 64, 65);
         two.factors = vec![23024559372343986343, 21100190797951694593];
-        two.details = Some("OpenCL 3.0".into());
         two.user = Some("ann".into());
-        assert_eq!(checksum_on("Linux", two), "8DD08857");
+        assert_eq!(checksum_on("Linux", "OpenCL 3.0", two), "8DD08857");
 
         let mut partial = StageResult::new(false, 49635893, 67, 68);
         partial.factors = vec![280164061095680036711];
         partial.complete = false;
-        assert_eq!(checksum_on("Windows", partial), "10333BC8");
+        assert_eq!(checksum_on("Windows", "", partial), "10333BC8");
     }
 
     #[test]
-    fn names_stay_text_and_only_a_real_id_is_reported() {
+    fn names_stay_text_and_absent_fields_are_left_out() {
         let mut result = StageResult::new(false, 11, 1, 5);
         result.user = Some("a\"b\\\n".into());
-        result.aid = Some("N/A".into());
-        let object: Value = serde_json::from_str(&result.json_line()).unwrap();
+        let object: Value = serde_json::from_str(&result.json().to_string()).unwrap();
         assert_eq!(object["user"], "a\"b\\\n");
         assert_eq!(object["status"], "NF");
         assert!(object.get("aid").is_none() && object.get("factors").is_none());

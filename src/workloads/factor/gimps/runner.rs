@@ -1,26 +1,22 @@
 //! Works through assignments, with the next stages always queued behind the running one.
 
 use std::collections::VecDeque;
-use std::fs;
-use std::iter::successors;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::assignment::Assignment;
-use super::flags::RuleFlags;
+use super::autoprimenet::remind_of_unsent;
+use super::ckp_files;
+use super::config::{GimpsConfig, StopAfterFactor};
 use super::folder::Folder;
-use super::result::StageResult;
-use super::rules::{Checkpoints, Rules, StopAfterFactor};
-use super::stage::{self, Stage};
-use super::unsent::warn_of_unsent;
-use super::work_file::Check;
-use crate::config::Settings;
+use super::result::{StageResult, counted, ghz_days};
+use super::stage::{Stage, stages};
+use crate::Result;
 use crate::scheduler::Job;
-use crate::session::{Flow, Search, SearchOptions, Session, Update};
-use crate::store::{Progress, files};
-use crate::workloads::factor::{Sieve, command};
-use crate::{Context, Error, Result};
+use crate::session::{Flow, Outcome, Search, SearchOptions, Session, Task, Update};
+use crate::store::{Candidate, Checkpoint, Progress};
+use crate::workloads::factor::job::{FactorJob, NAME};
+use crate::workloads::factor::layout::LayoutChoice;
 
 /// Short stages are queued until they hold this much credit, in GHz-days: a second or two on the
 /// fastest cards, which outlasts any writing of files.
@@ -30,299 +26,372 @@ const MOST_AHEAD: usize = 32;
 /// How often a run without work looks for more.
 const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 /// How often a long run says that results are unsent.
-const NOTICE_INTERVAL: Duration = Duration::from_secs(3600);
+const REMINDER_INTERVAL: Duration = Duration::from_secs(3600);
 
-/// Where assignments come from.
-#[derive(Clone, Debug)]
-pub enum Source {
-    /// A work file: this one, or else the INI file's.
-    WorkFile(Option<PathBuf>),
-    /// One exponent, with its first and last level.
-    Range(u64, u32, u32),
+/// The task that works until no assignment is left.
+pub fn plan(config: GimpsConfig) -> Task {
+    Box::new(move |session| {
+        if let Some(file) = &config.log_file {
+            session.make_dir()?;
+            session.console.copy_to(Some(&session.settings.dir.join(file)))?;
+        }
+        if config.needs_gpu {
+            session.require_gpu();
+        }
+        Runner::new(&config, session)?.run()?;
+        // An error that ends the process belongs in this log, and a batch's later jobs do not.
+        config.log_file.map_or(Ok(()), |_| session.console.copy_to(None))
+    })
 }
 
-/// Checked settings for working through assignments.
-pub struct Runner {
-    pub(super) rules: Rules,
-    pub(super) sieve: Sieve,
-    /// The line of a [`Source::Range`]. It gets a private work file, so that it too resumes at its
-    /// unfinished stage.
-    pub(super) own_line: Option<Assignment>,
+/// Ends a range that was searched elsewhere, in the step that ends every stage.
+pub fn conclude(outcome: &Outcome, session: &Session) -> Result<()> {
+    let job = Arc::new(outcome.job.expect::<FactorJob>().clone());
+    let (from, to) = job.bits();
+    let config = GimpsConfig {
+        range: Some(Assignment::new(job.number().exponent(), from, to)),
+        k_range: job.k_range().map(|(first, last)| first..=last),
+        wagstaff: job.number().is_wagstaff(),
+        ..GimpsConfig::whole_range()
+    };
+    let mut folder = Folder::open(&config, session)?;
+    if let Some(line) = folder.assignment(0).cloned() {
+        folder.finish(&Stage { line, job }, &outcome.progress)?;
+    }
+    folder.close()
 }
 
-type Queue<'a> = VecDeque<(Stage, Search<'a>)>;
+struct Runner<'a> {
+    config: &'a GimpsConfig,
+    session: &'a Session,
+    folder: Folder<'a>,
+    /// The stages that the back end has been given, in the order of their assignments.
+    queue: VecDeque<(Stage, Search<'a>)>,
+    /// This run's results, their factors, and their credit in GHz-days.
+    totals: (usize, usize, f64),
+    reminded: Option<Instant>,
+}
 
-impl Runner {
-    /// Reads any INI file, and checks what can be checked before work starts.
-    pub fn new(
-        source: Source,
-        flags: &RuleFlags,
-        wagstaff: bool,
-        sieve: Sieve,
-        settings: &Settings,
-    ) -> Result<Self> {
-        let mut rules = flags.rules(&settings.dir, matches!(source, Source::WorkFile(_)))?;
-        rules.wagstaff = wagstaff;
-        let mut own_line = None;
-        match source {
-            Source::WorkFile(file) => rules.work_file = file.unwrap_or(rules.work_file),
-            Source::Range(exponent, from, to) => {
-                let line = own_line.insert(Assignment::new(exponent, from, to));
-                let job = stage::job(line, to, wagstaff)?;
-                rules.work_file = format!(".{}_{from}-{to}/worktodo.txt", job.number()).into();
-                rules.add_delay = None;
-            }
-        }
-        if settings.shard.is_some() {
-            if rules.wait_for_work {
-                return Err(Error::bad_input(
-                    "--wait-for-work cannot be used with --shard, which reads the work file once",
-                ));
-            }
-            rules.add_delay = None;
-        }
-        if rules.needs_work_file {
-            Folder::check_work_file(&settings.dir, &rules)?;
-        }
-        Ok(Self { rules, sieve, own_line })
+impl<'a> Runner<'a> {
+    fn new(config: &'a GimpsConfig, session: &'a Session) -> Result<Self> {
+        let (folder, queue) = (Folder::open(config, session)?, VecDeque::new());
+        Ok(Self { config, session, folder, queue, totals: (0, 0, 0.0), reminded: None })
     }
 
-    /// The line as it stands before each of its stages.
-    pub(super) fn stages(&self, line: Assignment) -> impl Iterator<Item = Assignment> {
-        successors(Some(line), |line| {
-            let from = stage::end(line, &self.rules);
-            (from < line.to).then(|| Assignment { from, ..line.clone() })
+    fn run(mut self) -> Result<()> {
+        let (start, tells) = (Instant::now(), self.config.acts_as_peer && self.folder.records());
+        if tells {
+            let file = self.config.results_file(self.config.wagstaff);
+            log::info!("results go to {}", self.session.settings.dir.join(file).display());
+        }
+        let worked = self.work();
+        self.queue.clear();
+        // However the work ended, the stages that it finished are written.
+        let written = self.folder.flush().and_then(|()| self.folder.record_stray_factors());
+        self.folder.tidy_reports(true);
+        if tells {
+            self.remind();
+            let (results, factors) = (counted(self.totals.0, "result"), self.totals.1);
+            let (factors, credit) = (counted(factors, "factor"), ghz_days(self.totals.2));
+            log::info!("in all: {results}, {factors} and {credit} in {}", time(start.elapsed()));
+        }
+        match worked {
+            Err(error) if !error.is_stop() => Err(error),
+            worked => written.and(worked).and_then(|()| self.folder.close()),
+        }
+    }
+
+    /// Returns when no assignment is left, or the rest is left to a later command.
+    fn work(&mut self) -> Result<()> {
+        self.folder.record_stray_factors()?;
+        self.queue_on_cluster()?;
+        loop {
+            self.session.stop.check()?;
+            self.recheck()?;
+            self.top_up()?;
+            let Some((stage, search)) = self.queue.pop_front() else {
+                match self.find_more()? {
+                    true => continue,
+                    false => return Ok(()),
+                }
+            };
+            if self.reminded.is_none_or(|time| time.elapsed() > REMINDER_INTERVAL) {
+                self.remind();
+            }
+            if !self.see_through(&stage, search)? {
+                return Ok(());
+            }
+            self.folder.tend()?;
+        }
+    }
+
+    /// Does a barred kernel's share of recorded stages again, and records any factor that it missed.
+    fn recheck(&mut self) -> Result<()> {
+        let remake = |inputs: &_| -> Result<Arc<dyn Job>> {
+            Ok(Arc::new(FactorJob::from_inputs(inputs)?.with_sieve(self.config.sieve)))
+        };
+        if !self.folder.records() {
+            return Ok(());
+        }
+        self.session.recheck(NAME, remake, |Outcome { job, progress, .. }| {
+            let job: &FactorJob = job.expect();
+            let (number, (from, to)) = (job.number(), job.bits());
+            self.folder.record_new_factors(StageResult {
+                complete: job.k_range().is_none(),
+                factors: job.factors(progress),
+                kernel: job.kernel_names(progress),
+                ..StageResult::new(number.is_wagstaff(), number.exponent(), from, to)
+            })
         })
     }
 
-    /// Every stage of the work file in turn. It reads the file only as far as it is taken.
-    pub(super) fn upcoming(&self, folder: &mut Folder) -> impl Iterator<Item = Assignment> {
-        let lines = (0..).map_while(|index| folder.assignment(index).cloned());
-        lines.flat_map(|line| self.stages(line))
-    }
-
-    /// Works until no assignment is left.
-    pub fn run(&self, session: &Session) -> Result<()> {
-        session.make_dir()?;
-        if session.settings.shard.is_some() {
-            return self.run_shard(session);
-        }
-        if let Some(file) = &self.rules.log_file {
-            session.console.copy_to(Some(&session.settings.dir.join(file)))?;
-        }
-        let ended = self.run_folder(session);
-        // What ends the process belongs in this log, and a batch's later jobs do not.
-        if ended.is_ok() {
-            session.console.copy_to(None)?;
-        }
-        ended
-    }
-
-    fn run_folder(&self, session: &Session) -> Result<()> {
-        let (dir, rules) = (&session.settings.dir, &self.rules);
-        let work_file = dir.join(&rules.work_file);
-        let own_dir = self.own_line.as_ref().and(work_file.parent());
-        own_dir.map_or(Ok(()), fs::create_dir_all).context(work_file.display())?;
-        // A closed terminal must not end the work, and the result is on the disk already.
-        let show = |result: &StageResult| {
-            let _ = session.console.result(&result.screen_lines().join("\n"), &result.json());
-        };
-        let mut folder = Folder::open(dir, rules, self.check(), &show)?;
-        if let Some(line) = self.own_line.as_ref().filter(|_| !work_file.exists()) {
-            let text = format!("Factor={},{},{}\n", line.exponent, line.from, line.to);
-            files::replace(&work_file, text.as_bytes())?;
-        }
-        let stop = || session.stop.is_requested();
-        folder.settle(&stop)?;
-        let worked = self.work(&mut folder, session);
-        // However the work ended, the stages that it finished are written.
-        let settled = if worked != Ok(true) { folder.flush(&stop) } else { Ok(()) };
-        self.notice(dir);
-        let has_ended = match worked {
-            Err(error) if !error.is_stop() => Err(error),
-            worked => settled.and(worked),
-        }?;
-        drop(folder);
-        own_dir
-            .filter(|_| has_ended)
-            .map_or(Ok(()), fs::remove_dir_all)
-            .context(work_file.display())
-    }
-
-    pub(super) fn check(&self) -> Check {
-        let wagstaff = self.rules.wagstaff;
-        Box::new(move |line| stage::job(line, line.to, wagstaff).map(drop))
-    }
-
-    fn notice(&self, dir: &Path) {
-        if !self.rules.wagstaff
-            && let Err(error) = warn_of_unsent(dir, &dir.join(&self.rules.results_file))
+    fn remind(&mut self) {
+        self.reminded = Some(Instant::now());
+        if self.config.acts_as_peer
+            && let Err(error) = remind_of_unsent(&self.session.settings.dir, self.config)
         {
             log::warn!("{error}");
         }
     }
 
-    /// Returns whether the work has ended, rather than been postponed.
-    fn work(&self, folder: &mut Folder, session: &Session) -> Result<bool> {
-        let (mut queue, mut noticed) = (Queue::new(), None::<Instant>);
-        self.post_all(folder, session)?;
-        loop {
-            session.stop.check()?;
-            self.top_up(&mut queue, folder, session)?;
-            let Some((stage, search)) = queue.pop_front() else {
-                match self.find_more(folder, session)? {
-                    true => continue,
-                    false => return Ok(true),
-                }
-            };
-            if noticed.is_none_or(|time| time.elapsed() > NOTICE_INTERVAL) {
-                self.notice(&session.settings.dir);
-                noticed = Some(Instant::now());
-            }
-            if !self.finish(&stage, search, folder, &session.settings.dir)? {
+    /// Writes everything and reads the files again. Returns whether there is work.
+    fn find_more(&mut self) -> Result<bool> {
+        if self.config.range.is_some() {
+            return Ok(false);
+        }
+        self.folder.settle()?;
+        if self.folder.assignment(0).is_none() {
+            let file = self.config.work_file.display();
+            if !self.config.wait_for_work {
+                log::info!("no assignment is left in {file}");
                 return Ok(false);
             }
-            folder.tend()?;
-        }
-    }
-
-    /// Writes everything and reads the files again. Returns whether there is work.
-    fn find_more(&self, folder: &mut Folder, session: &Session) -> Result<bool> {
-        let (file, stop) = (self.rules.work_file.display(), || session.stop.is_requested());
-        folder.settle(&stop)?;
-        if folder.assignment(0).is_none() && self.own_line.is_none() {
-            match self.rules.wait_for_work {
-                true => {
-                    self.notice(&session.settings.dir);
-                    log::info!("waiting for work in {file}");
-                }
-                false => log::info!("no assignment is left in {file}"),
+            self.folder.record_stray_factors()?;
+            self.remind();
+            // A missing GPU shows now, and not when work comes.
+            if self.session.backend.local_devices()? > 0 {
+                self.session.scheduler()?;
             }
+            log::info!("waiting for work in {file}");
+            self.folder.reports.pause();
         }
-        while self.rules.wait_for_work && folder.assignment(0).is_none() {
+        while self.folder.assignment(0).is_none() {
             std::thread::sleep(IDLE_INTERVAL);
-            session.stop.check()?;
-            if folder.has_news() {
-                folder.settle(&stop)?;
+            self.session.stop.check()?;
+            self.folder.tidy_reports(false);
+            if self.folder.has_news() {
+                self.folder.settle()?;
             }
         }
-        self.post_all(folder, session)?;
-        Ok(folder.assignment(0).is_some())
+        self.queue_on_cluster().map(|()| true)
     }
 
-    /// Makes the queue hold the next stages as the work file has them now. Those that a factor or
+    /// Tells a cluster of every stage. A new factor makes the later stages of its line needless,
+    /// and a known one does not. No search may be open.
+    fn queue_on_cluster(&mut self) -> Result<()> {
+        if !self.session.backend.keeps_jobs() {
+            return Ok(());
+        }
+        let mut chains = Vec::new();
+        for line in Vec::from_iter(self.folder.assignments()) {
+            let stops = self.config.stop_after_factor != StopAfterFactor::Never
+                && line.known_factors.is_empty();
+            let mut chain = Vec::new();
+            for line in stages(line, self.config) {
+                match self.folder.earlier_result(&line)? {
+                    Some(change) if change.reached.is_none() => break,
+                    Some(_) => {}
+                    None if stops => chain.push(line),
+                    None => chains.push(vec![line]),
+                }
+            }
+            chains.extend(Some(chain).filter(|chain| !chain.is_empty()));
+        }
+        let search =
+            |line| self.prepare(line).map(|(stage, options)| (stage.job as Arc<dyn Job>, options));
+        self.session.queue_ahead(chains.into_iter().map(|it| it.into_iter().map(search).collect()))
+    }
+
+    /// Makes the queue hold the next stages as the assignments stand now. Those that a factor or
     /// an edit has made needless are withdrawn.
-    fn top_up<'a>(
-        &self,
-        queue: &mut Queue<'a>,
-        folder: &mut Folder,
-        session: &'a Session,
-    ) -> Result<()> {
-        let (mut upcoming, mut credit) = (self.upcoming(folder), 0.0);
-        for place in 0..MOST_AHEAD {
-            let Some(line) = upcoming.next() else {
-                queue.truncate(place);
-                break;
-            };
-            if queue.get(place).is_none_or(|(stage, _)| stage.line != line) {
-                queue.truncate(place);
-                // Twins would share a checkpoint, so the second waits for the first to end.
-                let is_twin = |(stage, _): &(Stage, _)| {
-                    (stage.line.exponent, stage.line.from) == (line.exponent, line.from)
-                };
-                if queue.iter().any(is_twin)
-                    || (credit > CREDIT_AHEAD && place > session.backend.local_devices()?)
-                {
-                    break;
+    fn top_up(&mut self) -> Result<()> {
+        self.skip_recorded()?;
+        let (mut place, mut credit) = (0, 0.0);
+        'lines: for index in 0.. {
+            let Some(line) = self.folder.assignment(index).cloned() else { break };
+            for line in stages(line, self.config) {
+                if self.queue.get(place).is_none_or(|(stage, _)| stage.line != line) {
+                    self.queue.truncate(place);
+                    if !self.has_room(&line, credit)? {
+                        break 'lines;
+                    }
+                    let started = self.prepare(line).and_then(|(stage, options)| {
+                        self.session.start(stage.job.clone(), options).map(|it| (stage, it))
+                    });
+                    match started {
+                        Ok(started) => self.queue.push_back(started),
+                        // It is tried again, and fails the run, when its turn comes.
+                        Err(_) if place > 0 => break 'lines,
+                        Err(error) => return Err(error),
+                    }
                 }
-                match self.start(line, session) {
-                    Ok(started) => queue.push_back(started),
-                    // It is tried again, and fails the run, when its turn comes.
-                    Err(_) if place > 0 => break,
-                    Err(error) => return Err(error),
-                }
+                credit += if place > 0 { self.queue[place].0.job.credit() } else { 0.0 };
+                place += 1;
             }
-            if place > 0 {
-                credit += queue[place].0.job.credit();
-            }
+        }
+        self.queue.truncate(place);
+        Ok(())
+    }
+
+    /// Whether a stage may join the queue, which holds this much `credit` behind the running one.
+    fn has_room(&mut self, line: &Assignment, credit: f64) -> Result<bool> {
+        // Twins would share a checkpoint, so the second waits for the first to end.
+        let is_twin = |(stage, _): &(Stage, _)| {
+            (stage.line.exponent, stage.line.from) == (line.exponent, line.from)
+        };
+        let count = self.queue.len();
+        let is_full = count >= MOST_AHEAD
+            || (credit > CREDIT_AHEAD && count > self.session.backend.local_devices()?);
+        Ok(!is_full
+            && !self.queue.iter().any(is_twin)
+            && self.folder.earlier_result(line)?.is_none())
+    }
+
+    /// Passes over the first levels while their assignment id has a result for them.
+    fn skip_recorded(&mut self) -> Result<()> {
+        while let Some(line) = self.folder.assignment(0).cloned()
+            && let Some(change) = self.folder.earlier_result(&line)?
+        {
+            let (exponent, from, aid) = (line.exponent, line.from, line.aid.unwrap_or_default());
+            log::info!(
+                "not working M{exponent} from 2^{from} again: the folder already has its result \
+                 under the id {aid}"
+            );
+            self.folder.skip(&change)?;
         }
         Ok(())
     }
 
-    pub(super) fn start<'a>(
-        &self,
-        line: Assignment,
-        session: &'a Session,
-    ) -> Result<(Stage, Search<'a>)> {
-        let stage = Stage::new(line, &self.rules, self.sieve)?;
-        let search = session.start(stage.job.clone(), self.options(&stage, session))?;
-        Ok((stage, search))
-    }
-
-    pub(super) fn options(&self, stage: &Stage, session: &Session) -> SearchOptions {
-        let mut options = SearchOptions { is_assigned: true, ..SearchOptions::default() };
-        match self.rules.checkpoints {
-            Checkpoints::Off => options.checkpoint = false,
-            Checkpoints::Timed(delay) => options.checkpoint_interval = delay,
-            Checkpoints::Classes(_) => {}
+    /// A line's next stage, and how to search it.
+    fn prepare(&self, line: Assignment) -> Result<(Stage, SearchOptions)> {
+        let (Self { config, session, .. }, dir) = (self, &self.session.settings.dir);
+        let mut stage = Stage::new(line, config)?;
+        let checkpoint = config.checkpoints && config.k_range.is_none();
+        // Progress cannot move between layouts, so work that has begun by k goes on so.
+        if config.layout == LayoutChoice::Auto
+            && stage.job.layout().is_lattice()
+            && !session.has_begun(&*stage.job)
+        {
+            let linear = FactorJob::clone(&stage.job).with_layout(LayoutChoice::Linear);
+            if session.has_begun(&linear) || (checkpoint && ckp_files::has_begun(&stage, dir)) {
+                stage.job = Arc::new(linear);
+            }
         }
-        if options.checkpoint {
-            options.known = stage.import(&session.settings.dir);
-        }
-        options
+        let options = SearchOptions {
+            checkpoint,
+            checkpoint_interval: config.checkpoint_interval,
+            known: if checkpoint { ckp_files::import(&stage, dir) } else { Progress::default() },
+            is_assigned: config.is_assigned,
+            ..SearchOptions::default()
+        };
+        Ok((stage, options))
     }
 
     /// Sees a stage to its end, and hands its result to the folder, unless it is postponed.
-    fn finish(
-        &self,
-        stage: &Stage,
-        search: Search,
-        folder: &mut Folder,
-        dir: &Path,
-    ) -> Result<bool> {
-        let (job, rules) = (&stage.job, &self.rules);
-        log::info!("starting {} ({:.2} GHz-days)", job.title(), job.credit());
+    fn see_through(&mut self, stage: &Stage, search: Search) -> Result<bool> {
+        let (config, title) = (self.config, stage.job.title());
+        if config.acts_as_peer {
+            log::info!("starting {title} ({})", ghz_days(stage.job.credit()));
+        }
+        // A shard is of use only when it is whole.
+        let may_end_early = self.session.settings.shard.is_none();
         let has_enough = |progress: &Progress| {
-            let needed = || stage.classes_to_factor(progress);
-            rules.stop_after_factor == StopAfterFactor::Class
-                && needed().is_some_and(|needed| stage.finished_classes(progress) >= needed)
+            let needed = stage.sections_needed(progress, config).filter(|_| may_end_early);
+            needed.is_some_and(|needed| stage.finished_sections(progress) >= needed)
         };
-        let mut saved_classes = stage.finished_classes(search.progress());
-        let progress = if has_enough(search.progress()) {
-            search.progress().clone()
-        } else {
-            let outcome = search.finish(|update| {
-                match update {
-                    Update::Audited(progress) if has_enough(progress) => return Ok(Flow::Satisfied),
-                    Update::Audited(progress) => {
-                        let unsaved = stage.finished_classes(progress) - saved_classes;
-                        if matches!(rules.checkpoints, Checkpoints::Classes(most) if unsaved >= most.into()) {
-                            return Ok(Flow::Save);
-                        }
-                    }
-                    Update::Saved(progress) => {
-                        saved_classes = stage.finished_classes(progress);
-                        stage.export(progress, dir)?;
-                    }
-                    Update::Hits(hits) => {
-                        let factors = hits.iter().map(|&hit| job.q(hit)).filter(|&q| !stage.line.knows(q));
-                        factors.for_each(|q| command::announce(job.number(), q));
-                    }
-                    Update::Status(_) => folder.tend()?,
+        let mut progress = search.progress().clone();
+        if !has_enough(&progress) {
+            let mut saved_sections = stage.finished_sections(&progress);
+            let outcome = search.finish(|update| match update {
+                Update::Audited(progress) if has_enough(progress) => Ok(Flow::Satisfied),
+                Update::Audited(progress) => {
+                    let unsaved = stage.finished_sections(progress).saturating_sub(saved_sections);
+                    Ok(save_if(config.checkpoint_classes.is_some_and(|most| unsaved >= most)))
                 }
-                Ok(Flow::Continue)
+                Update::Saved(progress) => {
+                    saved_sections = stage.finished_sections(progress);
+                    self.export(stage, progress)
+                }
+                Update::Hits(hits) => self.keep_factors(stage, hits, &mut progress),
+                Update::Status(status) => self.report(stage, status.tried, status.fraction),
             });
             let Some(outcome) = outcome? else { return Ok(false) };
-            outcome.progress
-        };
-        let mut checkpoints = Vec::new();
-        if rules.checkpoints != Checkpoints::Off {
-            let job: Arc<dyn Job> = job.clone();
-            checkpoints = stage.spent_checkpoints(dir);
-            checkpoints.push(job.key(None).path(Path::new("")));
+            self.folder.reports.measure(stage, outcome.tried, true);
+            progress = outcome.progress;
         }
-        let (result, change) = stage.conclude(&progress, rules);
-        folder.finish(result, &change, checkpoints);
+        let result = self.folder.finish(stage, &progress)?;
+        let credit = if result.complete { stage.job.credit() } else { 0.0 };
+        let (results, factors, total) = self.totals;
+        self.totals = (results + 1, factors + result.factors.len(), total + credit);
+        if config.acts_as_peer && self.folder.records() {
+            let credit = if result.complete { ghz_days(credit) } else { "in part".into() };
+            let time = time(Duration::from_millis(progress.milliseconds));
+            log::info!("finished {title} in {time} ({credit})");
+        }
         Ok(true)
+    }
+
+    /// Tells of new factors at once and saves them, as their result may be hours away.
+    fn keep_factors(
+        &self,
+        stage: &Stage,
+        hits: &[Candidate],
+        found: &mut Progress,
+    ) -> Result<Flow> {
+        let mut factors = Vec::from_iter(hits.iter().map(|&hit| stage.job.q(hit)));
+        factors.retain(|&q| !stage.line.knows(q));
+        factors.iter().for_each(|q| log::info!("found the factor {q} of {}", stage.job.number()));
+        found.hits.extend(hits);
+        // Without checkpoints, one that holds only the factors keeps them from being lost.
+        if !factors.is_empty() && !self.config.checkpoints && self.folder.records() {
+            let job = (&*stage.job as &dyn Job).key(None);
+            let path = job.path(&self.session.settings.dir);
+            Checkpoint { job, progress: found.clone(), is_assigned: true }.save(&path)?;
+        }
+        Ok(save_if(!factors.is_empty()))
+    }
+
+    fn export(&self, stage: &Stage, progress: &Progress) -> Result<Flow> {
+        if self.folder.records() {
+            let whole_time = self.folder.reports.milliseconds(stage.cost());
+            ckp_files::export(stage, progress, whole_time, &self.session.settings.dir)?;
+        }
+        Ok(Flow::Continue)
+    }
+
+    /// Keeps the files and AutoPrimeNet up to date during a stage.
+    fn report(&mut self, stage: &Stage, tried: f64, fraction: Option<f64>) -> Result<Flow> {
+        self.folder.reports.measure(stage, tried, false);
+        self.folder.tend()?;
+        if !self.folder.reports.is_due() {
+            return Ok(Flow::Continue);
+        }
+        let Some(first) = self.folder.assignment(0).cloned() else { return Ok(Flow::Continue) };
+        let is_running = (first.exponent, first.from) == (stage.line.exponent, stage.line.from);
+        self.folder.reports.report(&first, fraction.filter(|_| is_running).unwrap_or(0.0));
+        // In a line's last stage, a true checkpoint has the name that AutoPrimeNet reads.
+        Ok(save_if(is_running && stage.to() == first.to && !stage.job.layout().is_lattice()))
+    }
+}
+
+fn save_if(is_due: bool) -> Flow {
+    if is_due { Flow::Save } else { Flow::Continue }
+}
+
+/// A time to the second, or below a minute to the millisecond.
+fn time(time: Duration) -> String {
+    match time.as_secs() {
+        ..60 => format!("{:.3} s", time.as_secs_f64()),
+        seconds => humantime::format_duration(Duration::from_secs(seconds)).to_string(),
     }
 }

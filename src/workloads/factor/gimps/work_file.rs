@@ -1,81 +1,97 @@
 //! A work file that other programs change while quern works from it.
 //!
 //! quern works from a copy in memory, parsed only as far as it looks ahead. [`WorkFile::update`]
-//! reads the file again under its lock, applies finished stages, merges add files and replaces it.
+//! reads the file again under its lock, applies finished stages and replaces it. A file that is
+//! still being written is only read, and changed once its writer has finished.
 
-use std::collections::{HashSet, VecDeque};
-use std::fs::File;
-use std::io::Read;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::assignment::{Assignment, Line};
-use super::work_text::{Advance, Likeness, WorkText};
-use crate::store::files::{self, LockFile};
-use crate::{ErrorKind, Result};
+use super::assignment::Assignment;
+use super::config::GimpsConfig;
+use super::work_line::parse_line;
+use super::work_text::{Advance, WorkText};
+use super::writers::{self, is_being_written};
+use crate::store::files::{self, FileLock, LockFile};
+use crate::{Error, ErrorKind, Result};
 
 /// How many passed-over lines get a warning each.
 const MOST_WARNINGS: usize = 20;
 
-/// Says why an assignment cannot be worked.
-pub type Check = Box<dyn Fn(&Assignment) -> Result<()>>;
-
-/// A file whose lock another program holds.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Busy(pub PathBuf);
-
 /// The work file, with the add files that feed it.
+#[derive(Default)]
 pub struct WorkFile {
     path: PathBuf,
     add_files: Vec<PathBuf>,
-    check: Check,
+    wagstaff: bool,
+    _claim: Option<FileLock>,
     text: WorkText,
     /// The length and time of the file that `text` came from.
     stamp: Option<(u64, SystemTime)>,
-    /// The first assignments of `text`, less the stages finished since it was read.
-    ahead: VecDeque<Assignment>,
-    /// How many lines and bytes of `text` have gone into `ahead`.
+    /// The file that was being written when it was last looked at, if any.
+    unfinished: Option<PathBuf>,
+    /// How many lines and bytes of `text` have been parsed.
     parsed: (usize, usize),
     /// The passed-over lines and add files that the user has been told of.
     told: HashSet<Vec<u8>>,
 }
 
 impl WorkFile {
-    /// A work file that has not been read yet.
-    pub fn new(path: PathBuf, add_files: Vec<PathBuf>, check: Check) -> Self {
+    /// The folder's work file, not read yet.
+    pub fn new(dir: &Path, config: &GimpsConfig) -> Self {
         Self {
-            path,
-            add_files,
-            check,
-            text: WorkText::default(),
-            stamp: None,
-            ahead: VecDeque::new(),
-            parsed: (0, 0),
-            told: HashSet::new(),
+            path: dir.join(&config.work_file),
+            add_files: config.add_files().iter().map(|it| dir.join(it)).collect(),
+            wagstaff: config.wagstaff,
+            ..Self::default()
         }
+    }
+
+    /// Refuses a work file that cannot be read, or is missing with nothing to make it from.
+    pub fn check(&self) -> Result<()> {
+        if WorkText::read(&self.path)?.is_some() || self.has_additions() {
+            return Ok(());
+        }
+        Err(Error::bad_input(format_args!(
+            "there is no {}; write assignments there, such as Factor=66362159,50,58, or give \
+             --wait-for-work",
+            self.path.display()
+        )))
+    }
+
+    /// Keeps other quern processes off the file, under any of its names.
+    pub fn claim(&mut self) -> Result<()> {
+        let real_path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let claim = FileLock::try_take(&files::sibling(&real_path, ".", ".claim"))?;
+        self._claim = Some(claim.ok_or_else(|| {
+            Error::other(format_args!(
+                "another quern is working from {}; one process drives every GPU, or use --dir \
+                 to give each its own folder",
+                self.path.display()
+            ))
+        })?);
+        self.add_files.iter().try_for_each(|file| LockFile::recover(file))
     }
 
     /// Reads the file for a run that will never change it, and so needs no lock.
     pub fn read(&mut self) -> Result<()> {
-        self.text = WorkText::read(&self.path)?.unwrap_or_default();
-        (self.ahead, self.parsed) = Default::default();
+        writers::wait_until_closed(&self.path);
+        (self.text, _) = WorkText::read(&self.path)?.unwrap_or_default();
         Ok(())
     }
 
-    /// The assignment that has `index` others before it.
-    pub fn get(&mut self, index: usize) -> Option<&Assignment> {
-        while self.ahead.len() <= index {
+    /// The next assignment of the text as it was last read. Warns of lines that it passes over.
+    pub fn next_assignment(&mut self) -> Option<Assignment> {
+        loop {
             let bytes = self.text.lines(self.parsed.1).next()?;
             self.parsed = (self.parsed.0 + 1, self.parsed.1 + bytes.len());
-            let reason = match Line::parse(bytes) {
-                Line::Comment => continue,
-                Line::Foreign(reason) => reason.to_owned(),
-                Line::Work(assignment, _) => match (self.check)(&assignment) {
+            let reason = match parse_line(bytes) {
+                Ok(None) => continue,
+                Err(reason) => reason.to_owned(),
+                Ok(Some((assignment, _))) => match assignment.check(self.wagstaff) {
                     Err(refusal) => refusal.to_string(),
-                    Ok(()) => {
-                        self.ahead.push_back(assignment);
-                        continue;
-                    }
+                    Ok(()) => return Some(assignment),
                 },
             };
             if self.told.len() < MOST_WARNINGS && self.told.insert(bytes.to_vec()) {
@@ -86,28 +102,21 @@ impl WorkFile {
                 }
             }
         }
-        self.ahead.get(index)
-    }
-
-    /// Applies a finished stage to the copy in memory, and returns its line as that stands now:
-    /// AutoPrimeNet may have given it an id meanwhile. `None` if the line has gone.
-    pub fn advance(&mut self, change: &Advance) -> Option<Assignment> {
-        let mut find = |likeness| {
-            let fits = (0..).map_while(|index| Some(change.fits(self.get(index)?, likeness)));
-            fits.into_iter().position(|fits| fits)
-        };
-        let index = find(Likeness::Exact).or_else(|| find(Likeness::Amended))?;
-        let line = self.ahead[index].clone();
-        match change.reached.filter(|&level| level < line.to) {
-            Some(level) => self.ahead[index].from = level,
-            None => drop(self.ahead.remove(index)),
-        }
-        Some(line)
     }
 
     /// Whether the file seems to have changed since it was read.
     pub fn has_changed(&self) -> bool {
-        stamp(&self.path) != self.stamp
+        self.unfinished.is_some() || stamp(&self.path) != self.stamp
+    }
+
+    /// The work or add file that another program was still writing at the last update.
+    pub fn unfinished(&self) -> Option<&Path> {
+        self.unfinished.as_deref()
+    }
+
+    /// Whether the last update left its changes out of the file, which was being written.
+    pub fn is_behind(&self) -> bool {
+        self.unfinished() == Some(&self.path)
     }
 
     /// Whether an add file waits to be merged.
@@ -117,38 +126,47 @@ impl WorkFile {
     }
 
     /// Reads the file again and applies `changes`, and `replayed` ones that a crash may have left
-    /// applied already. It changes nothing if another program holds the lock.
-    pub fn update(&mut self, changes: &[&Advance], replayed: &[&Advance]) -> Result<Option<Busy>> {
+    /// applied already. If another program holds its lock, it changes nothing and returns the file.
+    pub fn update(
+        &mut self,
+        changes: &[&Advance],
+        replayed: &[&Advance],
+    ) -> Result<Option<PathBuf>> {
         let Some(_lock) = LockFile::try_acquire(&self.path)? else {
-            return Ok(Some(Busy(self.path.clone())));
+            return Ok(Some(self.path.clone()));
         };
-        self.text = edit(&self.path, &|text| {
-            let unmatched = text.advance(replayed, Likeness::Exact).len();
-            let amended = text.advance(changes, Likeness::Exact);
-            let gone = text.advance(&amended, Likeness::Amended).len();
-            let edited = unmatched + gone < replayed.len() + changes.len();
-            // A replayed change may be in the file but not yet on the disk.
-            Ok(text.end_last_line() || edited || (!replayed.is_empty() && self.path.exists()))
-        })?;
-        let length = self.text.bytes().len() as u64;
-        self.stamp = stamp(&self.path).filter(|stamp| stamp.0 == length);
-        (self.ahead, self.parsed) = Default::default();
+        let (mut text, old) = self.load()?;
+        let can_run = &|line: &Assignment| line.check(self.wagstaff).is_ok();
+        text.advance(replayed, Advance::fits, can_run);
+        let amended = text.advance(changes, Advance::fits, can_run);
+        text.advance(&amended, Advance::fits_amended, can_run);
+        text.end_last_line();
+        // A replayed change may be in the file but not yet on the disk.
+        let must_write = text.bytes() != old || (!replayed.is_empty() && self.path.exists());
+        if must_write && !self.is_behind() {
+            text = self.store(text, old)?;
+        }
+        let length = text.bytes().len() as u64;
+        self.stamp = stamp(&self.path).filter(|stamp| stamp.0 == length && !self.is_behind());
+        (self.text, self.parsed) = (text, (0, 0));
         Ok(None)
     }
 
     /// Moves the lines of any add files to the end of the work file. An add file that cannot be
     /// read is an error if `strict`; otherwise it is left, so that it does not end a long run.
-    pub fn merge_additions(&mut self, strict: bool) -> Result<Option<Busy>> {
+    /// Returns any file whose lock is in the way.
+    pub fn merge_additions(&mut self, strict: bool) -> Result<Option<PathBuf>> {
+        self.unfinished = None;
         for add in self.add_files.clone() {
             if !add.exists() && !merging(&add).exists() {
                 continue;
             }
             // The work file first, as AutoPrimeNet does.
             let Some(_work_lock) = LockFile::try_acquire(&self.path)? else {
-                return Ok(Some(Busy(self.path.clone())));
+                return Ok(Some(self.path.clone()));
             };
             let Some(_add_lock) = LockFile::try_acquire(&add)? else {
-                return Ok(Some(Busy(add)));
+                return Ok(Some(add));
             };
             match self.merge(&add) {
                 Err(refusal) if !strict && refusal.kind == ErrorKind::BadInput => {
@@ -164,50 +182,63 @@ impl WorkFile {
 
     /// The add file is set aside first. After a crash that shows which lines may have been merged
     /// already, and keeps them apart from those that the user adds next.
-    fn merge(&self, add: &Path) -> Result<()> {
+    fn merge(&mut self, add: &Path) -> Result<()> {
         let aside = merging(add);
         for source in [&aside, add] {
-            let Some(added) = WorkText::read(source)? else {
+            let Some((added, _)) = WorkText::read(source)? else {
                 continue;
             };
-            edit(&self.path, &|text| {
-                if source == add || !text.ends_with(&added) {
-                    text.append(&added).map_err(|e| e.within(add.display()))?;
-                }
-                if source == add {
-                    files::rename(add, &aside)?;
-                }
-                Ok(true)
-            })?;
+            if is_being_written(source, added.ends_in_line()) {
+                self.unfinished = Some(add.into());
+                break;
+            }
+            let (mut text, old) = self.load()?;
+            if self.is_behind() {
+                break;
+            }
+            if source == add {
+                // A refusal must come while the file has its own name.
+                text.clone().append(&added).map_err(|refusal| refusal.within(add.display()))?;
+                files::rename(add, &aside)?;
+                // A writer may have opened it a moment ago.
+                writers::wait_until_closed(&aside);
+            }
+            let (added, _) = WorkText::read(&aside)?.unwrap_or_default();
+            if source == add || !text.ends_with(&added) {
+                text.append(&added).map_err(|refusal| refusal.within(add.display()))?;
+            }
+            self.store(text, old)?;
             files::remove(&aside)?;
             log::info!("merged {} into {}", add.display(), self.path.display());
         }
         Ok(())
     }
-}
 
-/// Reads a work file, and replaces it if `change` says so. Returns its new text.
-///
-/// A user's `echo LINE >> worktodo.txt` takes no lock. What it adds to the old file in the
-/// meantime is carried over to the new one.
-fn edit(path: &Path, change: &dyn Fn(&mut WorkText) -> Result<bool>) -> Result<WorkText> {
-    let old_file = File::open(path);
-    let mut text = WorkText::read(path)?.unwrap_or_default();
-    let (length, checksum) = (text.bytes().len(), crc32fast::hash(text.bytes()));
-    if !change(&mut text)? {
-        return Ok(text);
+    /// The file's text, without a line that may be only half written, and its bytes as they are.
+    fn load(&mut self) -> Result<(WorkText, Vec<u8>)> {
+        let (mut text, bytes) = WorkText::read(&self.path)?.unwrap_or_default();
+        // Where only its age tells, quern's own last change must not count as a writer's.
+        let is_own = stamp(&self.path) == self.stamp && !writers::is_open(&self.path);
+        if !is_own && is_being_written(&self.path, text.ends_in_line()) {
+            self.unfinished = Some(self.path.clone());
+            text.keep_whole_lines();
+        }
+        Ok((text, bytes))
     }
-    files::replace(path, text.bytes())?;
-    let mut bytes = Vec::new();
-    if let Ok(mut file) = old_file
-        && file.metadata().is_ok_and(|it| it.len() > length as u64)
-        && file.read_to_end(&mut bytes).is_ok()
-        && bytes.get(..length).map(crc32fast::hash) == Some(checksum)
-    {
-        let late = WorkText::new(bytes.split_off(length))?;
-        return edit(path, &|text| text.append(&late).map(|()| true));
+
+    /// Replaces the file, which held `old`. Returns the text with any lines that came meanwhile.
+    fn store(&mut self, mut text: WorkText, mut old: Vec<u8>) -> Result<WorkText> {
+        loop {
+            let late = writers::replace(&self.path, &old, text.bytes())?;
+            if late.is_empty() {
+                self.stamp = stamp(&self.path).filter(|it| it.0 == text.bytes().len() as u64);
+                return Ok(text);
+            }
+            writers::wait_until_closed(&self.path);
+            (text, old) = WorkText::read(&self.path)?.unwrap_or_default();
+            text.append(&WorkText::new(&late)?)?;
+        }
     }
-    Ok(text)
 }
 
 /// The name of an add file while it is merged.
@@ -218,22 +249,4 @@ fn merging(add: &Path) -> PathBuf {
 fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
     let metadata = path.metadata().ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_line_appended_without_the_lock_outlives_the_replacement() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("worktodo.txt");
-        std::fs::write(&path, "old\n").unwrap();
-        let text = edit(&path, &|text| {
-            *text = WorkText::new("new\n".into())?;
-            files::append_line(&path, "late").map(|()| true)
-        });
-        assert_eq!(text.unwrap().bytes(), b"new\nlate\n");
-        assert_eq!(std::fs::read(&path).unwrap(), b"new\nlate\n");
-    }
 }

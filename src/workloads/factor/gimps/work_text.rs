@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
-use super::assignment::{Assignment, Line};
+use super::assignment::Assignment;
+use super::work_line::parse_line;
 use crate::store::files;
 use crate::{Error, Result};
 
@@ -34,15 +36,6 @@ pub struct Advance {
     pub reached: Option<u32>,
 }
 
-/// How an [`Advance`] knows its line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Likeness {
-    /// By exponent, both levels and id.
-    Exact,
-    /// Also after AutoPrimeNet has given it an id or moved its last level.
-    Amended,
-}
-
 impl Advance {
     /// The change to `line` after a stage that `reached` a level.
     pub fn new(line: &Assignment, reached: Option<u32>) -> Self {
@@ -55,33 +48,41 @@ impl Advance {
         }
     }
 
-    /// Whether this is meant for `line`.
-    pub fn fits(&self, line: &Assignment, likeness: Likeness) -> bool {
+    /// Whether `line` has this exponent, both levels and this id.
+    pub fn fits(&self, line: &Assignment) -> bool {
+        self.fits_amended(line) && self.to == line.to && self.aid == line.aid
+    }
+
+    /// Whether it may be that line after AutoPrimeNet has given it an id or moved its last level.
+    pub fn fits_amended(&self, line: &Assignment) -> bool {
         (self.exponent, self.from) == (line.exponent, line.from)
-            && match likeness {
-                Likeness::Exact => self.to == line.to && self.aid == line.aid,
-                Likeness::Amended => self.aid.is_none() || self.aid == line.aid,
-            }
+            && (self.aid.is_none() || self.aid == line.aid)
     }
 }
 
 impl WorkText {
-    /// Reads a file, or returns `None` if there is none.
-    pub fn read(path: &Path) -> Result<Option<Self>> {
-        let bytes = files::read_bytes(path, LARGEST_FILE)?;
-        let text = bytes.map(Self::new).transpose();
-        text.map_err(|refusal| refusal.within(path.display()))
+    /// Reads a file, or returns `None` if there is none. Also returns its bytes as they were.
+    pub fn read(path: &Path) -> Result<Option<(Self, Vec<u8>)>> {
+        let Some(bytes) = files::read_bytes(path, LARGEST_FILE)? else {
+            return Ok(None);
+        };
+        let text = Self::new(&bytes).map_err(|refusal| refusal.within(path.display()))?;
+        Ok(Some((text, bytes)))
     }
 
-    /// Takes any bytes but UTF-16 and overlong lines.
-    pub fn new(bytes: Vec<u8>) -> Result<Self> {
-        if let [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=255, 0, ..] | [0, 1..=255, ..] = bytes[..]
-        {
-            return Err(Error::bad_input(
-                "the file is UTF-16, which GIMPS programs cannot share; save it as UTF-8",
-            ));
-        }
-        let text = Self(bytes);
+    /// Takes any bytes but overlong lines. UTF-16 with a byte order mark becomes UTF-8, the only
+    /// encoding that the other GIMPS programs read.
+    pub fn new(bytes: &[u8]) -> Result<Self> {
+        let text = Self(match Encoding::for_bom(bytes) {
+            Some((encoding, _)) if encoding != UTF_8 => {
+                // What another program has appended as ASCII has no NUL, and stays as it is.
+                let wide = bytes.iter().rposition(|&byte| byte == 0).map_or(2, |at| (at | 1) + 1);
+                let split = bytes.split_at_checked(wide).filter(|(_, rest)| rest.is_ascii());
+                let (wide, rest) = split.unwrap_or((bytes, &[]));
+                [encoding.decode(wide).0.as_bytes(), rest].concat()
+            }
+            _ => bytes.into(),
+        });
         let overlong = text.lines(0).position(|line| line.len() > LONGEST_LINE);
         match overlong {
             None => Ok(text),
@@ -115,15 +116,23 @@ impl WorkText {
         })
     }
 
+    /// Whether the last line lacks its ending.
+    pub fn ends_in_line(&self) -> bool {
+        self.body().last().is_some_and(|it| !b"\r\n".contains(it))
+    }
+
+    /// Drops a last line that lacks its ending.
+    pub fn keep_whole_lines(&mut self) {
+        let last_ending = self.0.iter().rposition(|byte| b"\r\n".contains(byte));
+        self.0.truncate(last_ending.map_or(0, |at| at + 1));
+    }
+
     /// Ends the last line as the first is ended, so that nothing appended is glued to it.
-    /// Returns whether that was needed.
-    pub fn end_last_line(&mut self) -> bool {
-        let open = self.body().last().is_some_and(|it| !b"\r\n".contains(it));
-        if open {
+    pub fn end_last_line(&mut self) {
+        if self.ends_in_line() {
             let crlf = self.lines(0).next().is_some_and(|it| it.ends_with(b"\r\n"));
             self.0.extend(if crlf { &b"\r\n"[..] } else { b"\n" });
         }
-        open
     }
 
     /// Adds another file's lines at the end, unless the whole would be past the size limit.
@@ -146,9 +155,14 @@ impl WorkText {
         before.is_some_and(|it| it.last().is_none_or(|byte| b"\r\n".contains(byte)))
     }
 
-    /// Applies each change to the first line that it fits, in one pass, and returns those that fit
-    /// none. Changes to one line may follow each other.
-    pub fn advance<'a>(&mut self, changes: &[&'a Advance], likeness: Likeness) -> Vec<&'a Advance> {
+    /// Applies each change to the first line that it `fits` and that `can_run`, in one pass, and
+    /// returns those that fit none. Changes to one line may follow each other.
+    pub fn advance<'a>(
+        &mut self,
+        changes: &[&'a Advance],
+        fits: fn(&Advance, &Assignment) -> bool,
+        can_run: &dyn Fn(&Assignment) -> bool,
+    ) -> Vec<&'a Advance> {
         if changes.is_empty() {
             return Vec::new();
         }
@@ -165,14 +179,15 @@ impl WorkText {
                 break;
             }
             seen += bytes.len();
-            let Line::Work(mut line, place) = Line::parse(bytes) else {
+            let Ok(Some((mut line, place))) = parse_line(bytes) else {
                 edited.extend(bytes);
                 continue;
             };
             let before = left;
             while line.from < line.to
                 && let Some(alike) = waiting.get_mut(&(line.exponent, line.from))
-                && let Some(index) = alike.iter().position(|it| it.fits(&line, likeness))
+                && let Some(index) = alike.iter().position(|it| fits(it, &line))
+                && can_run(&line)
             {
                 line.from = alike.swap_remove(index).reached.unwrap_or(line.to);
                 left -= 1;
@@ -196,7 +211,7 @@ mod tests {
     use super::*;
 
     fn text(bytes: &str) -> WorkText {
-        WorkText::new(bytes.into()).unwrap()
+        WorkText::new(bytes.as_bytes()).unwrap()
     }
 
     fn change(from: u32, to: u32, reached: Option<u32>) -> Advance {
@@ -207,10 +222,10 @@ mod tests {
     fn stages_move_only_the_first_level_of_only_the_first_twin() {
         let mut file = text("\u{feff}factor = M11, 9 ,12 // 9\r\nPRP=x\rFactor=11,9,12");
         let (first, second) = (change(9, 12, Some(10)), change(10, 12, Some(11)));
-        assert!(file.advance(&[&first, &second], Likeness::Exact).is_empty());
+        assert!(file.advance(&[&first, &second], Advance::fits, &|_| true).is_empty());
         let expected = "\u{feff}factor = M11, 11 ,12 // 9\r\nPRP=x\rFactor=11,9,12";
         assert_eq!(file, text(expected));
-        file.advance(&[&change(11, 12, Some(12))], Likeness::Exact);
+        file.advance(&[&change(11, 12, Some(12))], Advance::fits, &|_| true);
         assert_eq!(file, text("\u{feff}PRP=x\rFactor=11,9,12"));
     }
 
@@ -219,8 +234,8 @@ mod tests {
         let aid = "A".repeat(32);
         let mut file = text(&format!("Factor={aid},11,9,14\n"));
         let done = change(9, 12, Some(12));
-        assert_eq!(file.advance(&[&done], Likeness::Exact), [&done]);
-        assert!(file.advance(&[&done], Likeness::Amended).is_empty());
+        assert_eq!(file.advance(&[&done], Advance::fits, &|_| true), [&done]);
+        assert!(file.advance(&[&done], Advance::fits_amended, &|_| true).is_empty());
         assert_eq!(file, text(&format!("Factor={aid},11,12,14\n")));
     }
 
@@ -234,13 +249,18 @@ mod tests {
     }
 
     #[test]
-    fn utf16_and_overlong_lines_are_refused() {
-        for bytes in [&b"\xFF\xFEF\0"[..], b"\xFE\xFF\0F", b"F\0a\0"] {
-            let refusal = WorkText::new(bytes.into()).unwrap_err().to_string();
-            assert!(refusal.contains("UTF-16"), "{refusal}");
+    fn utf16_becomes_utf8_also_with_ascii_appended() {
+        for bytes in
+            [&b"\xFF\xFE\xE9\0\n\0b\0"[..], b"\xFE\xFF\0\xE9\0\n\0b", b"\xFF\xFE\xE9\0\n\0b"]
+        {
+            assert_eq!(WorkText::new(bytes).unwrap(), text("é\nb"));
         }
+    }
+
+    #[test]
+    fn overlong_lines_are_refused() {
         let long = format!("a\n{}\n", "x".repeat(LONGEST_LINE));
-        let refusal = WorkText::new(long.into()).unwrap_err().to_string();
+        let refusal = WorkText::new(long.as_bytes()).unwrap_err().to_string();
         assert!(refusal.starts_with("line 2 is longer"), "{refusal}");
     }
 }

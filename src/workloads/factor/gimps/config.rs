@@ -1,11 +1,30 @@
-//! How a folder's assignments are worked, and which files hold them.
+//! How assignments are worked, and which files hold them and their results.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::ValueEnum;
 
-use super::result::StageResult;
+use super::assignment::Assignment;
+use crate::workloads::factor::job::Sieve;
+use crate::workloads::factor::layout::LayoutChoice;
+
+/// The usual name of the file of results in words.
+pub const LEGACY_FILE: &str = "results.txt";
+/// Wagstaff results have their own file, because the servers would take them for Mersenne results.
+const WAGSTAFF_FILE: &str = "wagstaff-results.json.txt";
+
+/// Checks the name of a user, a computer or a file.
+pub fn parse_name(text: &str) -> Result<String, &'static str> {
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err("it is not in UTF-8; save the file so");
+    }
+    if text.contains(|c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}')) {
+        return Err("it holds a line break or another control character");
+    }
+    Ok(text.trim().into())
+}
 
 /// What a new factor does to the rest of its assignment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -21,17 +40,6 @@ pub enum StopAfterFactor {
     Class,
 }
 
-/// When progress within a stage is saved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Checkpoints {
-    /// Neither read nor written.
-    Off,
-    /// At this interval, or else at quern's own.
-    Timed(Option<Duration>),
-    /// Each time this many more classes are finished.
-    Classes(u32),
-}
-
 /// Where the legacy results file says when a result was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stamps {
@@ -43,9 +51,17 @@ pub enum Stamps {
     Prefix,
 }
 
-/// The peers' behaviour settings. Paths are relative to the folder.
+/// All that the flags, `quern.toml` and a peer's INI file say. Paths are relative to the folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rules {
+pub struct GimpsConfig {
+    /// The one assignment, if it does not come from the work file.
+    pub range: Option<Assignment>,
+    /// Only these k are tried, and nothing is recorded.
+    pub k_range: Option<RangeInclusive<u64>>,
+    /// How candidates are listed.
+    pub layout: LayoutChoice,
+    /// Where they are sieved.
+    pub sieve: Sieve,
     /// The numbers are (2^p + 1)/3 rather than 2^p − 1.
     pub wagstaff: bool,
     /// The assignments.
@@ -68,23 +84,35 @@ pub struct Rules {
     pub peer_classes: u32,
     /// What a new factor does.
     pub stop_after_factor: StopAfterFactor,
-    /// When progress is saved.
-    pub checkpoints: Checkpoints,
+    /// Whether checkpoints are read and written.
+    pub checkpoints: bool,
+    /// How often they are written, unless `--checkpoint-interval` says.
+    pub checkpoint_interval: Option<Duration>,
+    /// They are also written each time that this many more classes are finished.
+    pub checkpoint_classes: Option<u64>,
     /// How long an add file may wait during a stage; `None` leaves add files alone.
     pub add_delay: Option<Duration>,
     /// An empty work file means waiting rather than ending.
     pub wait_for_work: bool,
-    /// A missing work file is a mistake rather than a lack of work.
-    pub needs_work_file: bool,
+    /// quern stands in for mfaktc or mfakto: it words its results as they do, and tells of each stage.
+    pub acts_as_peer: bool,
+    /// The folder was set up for a GPU, so the CPU takes over only when asked to.
+    pub needs_gpu: bool,
+    /// A result depends on more than its job's inputs, such as a line's id or the user's name.
+    pub is_assigned: bool,
 }
 
 /// What the peers do when their INI file says nothing.
-impl Default for Rules {
+impl Default for GimpsConfig {
     fn default() -> Self {
         Self {
+            range: None,
+            k_range: None,
+            layout: LayoutChoice::default(),
+            sieve: Sieve::default(),
             wagstaff: false,
             work_file: "worktodo.txt".into(),
-            results_file: StageResult::file_name(false).into(),
+            results_file: "results.json.txt".into(),
             legacy_file: None,
             stamps: Stamps::Off,
             log_file: None,
@@ -93,18 +121,27 @@ impl Default for Rules {
             stages: true,
             peer_classes: 4620,
             stop_after_factor: StopAfterFactor::Stage,
-            checkpoints: Checkpoints::Timed(None),
+            checkpoints: true,
+            checkpoint_interval: None,
+            checkpoint_classes: None,
             add_delay: Some(Duration::from_secs(600)),
             wait_for_work: false,
-            needs_work_file: false,
+            acts_as_peer: false,
+            needs_gpu: false,
+            is_assigned: false,
         }
     }
 }
 
-impl Rules {
+impl GimpsConfig {
+    /// One range of one number, searched whole as a single stage.
+    pub fn whole_range() -> Self {
+        Self { stages: false, stop_after_factor: StopAfterFactor::Never, ..Self::default() }
+    }
+
     /// The JSON results file for one kind of number.
     pub fn results_file(&self, wagstaff: bool) -> &Path {
-        if wagstaff { Path::new(StageResult::file_name(true)) } else { &self.results_file }
+        if wagstaff { Path::new(WAGSTAFF_FILE) } else { &self.results_file }
     }
 
     /// The files whose lines join the work file: the peers' name, and mfakto's second one.
