@@ -5,32 +5,35 @@ mod bench;
 mod cluster;
 mod devices;
 mod dialects;
+mod hooks;
 mod kernel_table;
 mod kernels;
 mod manual;
 mod measure;
 mod merge;
+mod output;
 mod redact;
 mod run;
 mod selection;
 mod selftest;
 mod signals;
+mod status;
 mod table;
 mod terminal;
 mod tune;
 
 use std::ffi::OsString;
-use std::io::Write;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 // For the tests, which run these on a simulated device.
 #[doc(hidden)]
 pub use {measure::measure, selection::KernelOnDevice, tune::Tuner};
 
+use self::terminal::report;
 use crate::config::Settings;
 use crate::session::Session;
 use crate::workloads::Workload;
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 
 /// The workloads that a program offers.
 type Workloads<'a> = &'a [Box<dyn Workload>];
@@ -43,6 +46,8 @@ struct General {
 
 const GENERAL: &[General] = &[
     run::COMMAND,
+    status::STATUS,
+    status::STOP,
     devices::COMMAND,
     kernels::COMMAND,
     selftest::COMMAND,
@@ -57,25 +62,22 @@ const GENERAL: &[General] = &[
 /// Runs the process's command line with these workloads, and exits with its status.
 pub fn main(workloads: Vec<Box<dyn Workload>>) -> ! {
     let arguments: Vec<OsString> = std::env::args_os().collect();
-    let status = dialects::run(&arguments).unwrap_or_else(|| match run(&arguments, &workloads) {
-        Ok(()) => 0,
-        Err(error) => {
-            report(&error);
-            error.kind as i32
-        }
-    });
-    let _ = std::io::stdout().flush();
+    let mut status =
+        dialects::run(&arguments).unwrap_or_else(|| match run(&arguments, &workloads) {
+            Ok(()) => 0,
+            Err(error) => {
+                report(&error);
+                error.kind as i32
+            }
+        });
+    if let (Err(error), 0) = (output::flush(), status) {
+        report(&error);
+        status = error.kind as i32;
+    }
+    hooks::finish();
+    let _ = output::flush();
     // Without exit handlers: a driver's would wait for its device, which may have hung.
     signal_hook::low_level::exit(status)
-}
-
-/// Tells the user why a command ended early, unless the user's own pipe ended it.
-fn report(error: &Error) {
-    if *error == terminal::closed_pipe() {
-        return;
-    }
-    let level = if error.is_stop() { log::Level::Info } else { log::Level::Error };
-    terminal::say(level, &error.to_string());
 }
 
 /// Every command and flag.

@@ -15,11 +15,18 @@ const ECHO_MILLISECONDS: u64 = 500;
 
 static HANDLER: OnceLock<Handler> = OnceLock::new();
 
-/// The process's stop flag. A second Ctrl-C exits at once.
+/// The process's stop flag.
+pub fn stop() -> &'static Stop {
+    &Handler::get().stop
+}
+
+/// Makes signals raise that flag, and returns it. A second Ctrl-C exits at once.
 pub fn catch() -> Result<Stop> {
     static REGISTERED: OnceLock<Result<()>> = OnceLock::new();
-    let stop = Handler::get().stop.clone();
-    REGISTERED.get_or_init(|| register().context("cannot catch signals")).clone().map(|()| stop)
+    REGISTERED
+        .get_or_init(|| register().context("cannot catch signals"))
+        .clone()
+        .map(|()| stop().clone())
 }
 
 /// Its methods only read the clock, change atomics and exit, as a signal handler may.

@@ -3,66 +3,90 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::time::{Duration, Instant, SystemTime};
 
-use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::HumanDuration;
 use log::{Level, LevelFilter};
 use serde_json::Value;
 use zeroize::Zeroizing;
 
+use super::hooks;
+use super::output::{self, BarState, Item};
 use super::redact::hide_keys;
 use crate::config::Settings;
-use crate::session::{Console, Status};
+use crate::scheduler::FAILURE_LOG;
+use crate::session::{Console, Notice, Status};
 use crate::sync::IgnorePoison;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, ErrorKind, Result};
 
 /// Plain progress lines begin after the first interval, which then doubles up to the second.
 const FIRST_LINE: Duration = Duration::from_secs(5);
 const RAREST_LINE: Duration = Duration::from_secs(300);
-const BAR_STEPS: u64 = 1000;
 
-/// What stderr shows of progress. The process has one stderr, and so one of these.
+/// Whether stderr goes to a file or a pipe.
+static IS_LOG: LazyLock<bool> = LazyLock::new(|| !io::stderr().is_terminal());
+
+/// The process has one stderr, and so one of these.
 struct Screen {
-    bar: Option<ProgressBar>,
     next_line: Option<(Instant, Duration)>,
     /// Gets a copy of every line.
     log: Option<File>,
 }
 
 fn screen() -> MutexGuard<'static, Screen> {
-    static SCREEN: Mutex<Screen> = Mutex::new(Screen { bar: None, next_line: None, log: None });
+    static SCREEN: Mutex<Screen> = Mutex::new(Screen { next_line: None, log: None });
     SCREEN.lock().ignore_poison()
 }
 
-/// Writes with the bar out of the way.
-fn write_beside_bar(mut stream: impl Write, text: &str) -> io::Result<()> {
-    let mut write = || stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
-    let mut screen = screen();
-    if let Some(log) = &mut screen.log {
+/// The text with the time before each line.
+fn with_time(text: &str) -> String {
+    let time = humantime::format_rfc3339_seconds(SystemTime::now());
+    text.split_inclusive('\n').map(|line| format!("{time} {line}")).collect()
+}
+
+fn copy_to_log(text: &str) {
+    if let Some(log) = &mut screen().log {
         // Results have files of their own, so a log that cannot be written ends nothing.
-        let _ = log.write_all(text.as_bytes());
-    }
-    match &screen.bar {
-        Some(bar) => bar.suspend(write),
-        None => write(),
+        let _ = log.write_all(with_time(text).as_bytes());
     }
 }
 
-/// One line on stderr. A closed terminal must not end the work, so a failure is ignored.
+fn to_stderr(text: &str, has_time: bool) {
+    copy_to_log(text);
+    // Only stdout can fail.
+    let _ = output::send(Item::Stderr(if has_time { with_time(text) } else { text.into() }));
+}
+
+/// Exactly this text on stdout.
+pub fn print(text: &str) -> Result<()> {
+    copy_to_log(text);
+    output::send(Item::Stdout(Zeroizing::new(text.into())))
+}
+
+fn line(level: Level, message: &str) -> String {
+    match level {
+        Level::Error => format!("error: {}\n", hide_keys(message)),
+        Level::Warn => format!("warning: {}\n", hide_keys(message)),
+        _ => format!("{message}\n"),
+    }
+}
+
+/// One line on stderr.
 pub fn say(level: Level, message: &str) {
-    let prefix = match level {
-        Level::Error => "error: ",
-        Level::Warn => "warning: ",
-        _ => "",
-    };
-    let message = if level <= Level::Warn { &hide_keys(message) } else { message };
-    let _ = write_beside_bar(io::stderr(), &format!("{prefix}{message}\n"));
+    to_stderr(&line(level, message), *IS_LOG);
 }
 
-/// The end of a command whose reader, such as `head`, has seen enough.
-pub fn closed_pipe() -> Error {
-    Error::other("standard output is closed")
+/// Tells the user why a command ended early, unless the user's own pipe ended it.
+pub fn report(error: &Error) {
+    let message = error.to_string();
+    if error.is_stop() {
+        say(Level::Info, &message);
+    } else if *error != output::closed_pipe() {
+        // A refusal is the answer to a command, and no line of a run's log.
+        to_stderr(&line(Level::Error, &message), *IS_LOG && error.kind != ErrorKind::BadInput);
+        hooks::on_failure(&message, Some(error.kind as i32));
+    }
 }
 
 /// Sends `log` to stderr, and returns the console for these settings.
@@ -74,6 +98,7 @@ pub fn install(settings: &Settings) -> Arc<dyn Console> {
         (false, true) => LevelFilter::Warn,
         (false, false) => LevelFilter::Info,
     });
+    hooks::install(settings);
     Arc::new(Terminal { json: settings.json, quiet: settings.quiet })
 }
 
@@ -85,7 +110,11 @@ impl log::Log for Logger {
     }
 
     fn log(&self, record: &log::Record) {
-        say(record.level(), &record.args().to_string());
+        let message = record.args().to_string();
+        say(record.level(), &message);
+        if record.target() == FAILURE_LOG {
+            hooks::on_failure(&message, None);
+        }
     }
 
     fn flush(&self) {}
@@ -107,24 +136,39 @@ impl Console for Terminal {
     }
 
     fn raw_output(&self, text: &str) -> Result<()> {
-        match write_beside_bar(io::stdout(), text) {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Err(closed_pipe()),
-            written => written.context("cannot write to standard output"),
-        }
+        print(text)
     }
 
     fn raw_status(&self, text: &str) {
-        let _ = write_beside_bar(io::stderr(), text);
+        to_stderr(text, false);
     }
 
     fn status(&self, status: Option<&Status>) {
-        match status.filter(|_| !self.quiet) {
-            None => screen().bar.take().iter().for_each(ProgressBar::finish_and_clear),
-            Some(status) if io::stderr().is_terminal() => draw_bar(status),
+        if status.is_some() {
+            hooks::note_work();
+        }
+        let figures =
+            |status: &Status| figures(status, (status.rate > 0.0).then_some(status.speed));
+        match status {
+            _ if self.quiet => {}
+            _ if !*IS_LOG => {
+                let state = |status: &Status| {
+                    let Status { title, fraction, .. } = status.clone();
+                    BarState { title, fraction, figures: figures(status) }
+                };
+                let _ = output::send(Item::Bar(status.map(state)));
+            }
             Some(status) if is_line_due() => {
                 say(Level::Info, &format!("{}: {}", status.title, figures(status)));
             }
-            Some(_) => {}
+            _ => {}
+        }
+    }
+
+    fn notify(&self, notice: Notice) {
+        match notice {
+            Notice::Result(result) => hooks::on_result(result),
+            Notice::Idle => hooks::on_idle(),
         }
     }
 
@@ -138,6 +182,7 @@ impl Console for Terminal {
     }
 
     fn ask_secret(&self, prompt: &str) -> Result<Zeroizing<String>> {
+        output::flush()?;
         rpassword::prompt_password(prompt).map(Zeroizing::new).map_err(|cause| match cause.kind() {
             io::ErrorKind::Interrupted => Error::stopped(),
             io::ErrorKind::UnexpectedEof => Error::bad_input("no password was typed"),
@@ -146,20 +191,6 @@ impl Console for Terminal {
             ),
         })
     }
-}
-
-fn draw_bar(status: &Status) {
-    let mut screen = screen();
-    let bar = screen.bar.get_or_insert_with(|| {
-        let template = match status.fraction {
-            Some(_) => "{prefix}\n{wide_bar} {msg}",
-            None => "{prefix}\n{spinner} {wide_msg}",
-        };
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
-        ProgressBar::new(BAR_STEPS).with_style(style).with_prefix(status.title.clone())
-    });
-    bar.set_position((status.fraction.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
-    bar.set_message(figures(status));
 }
 
 fn is_line_due() -> bool {
@@ -172,23 +203,22 @@ fn is_line_due() -> bool {
     is_due
 }
 
-fn figures(status: &Status) -> String {
-    let (speed, unit) = status.speed;
+/// A job's progress in a few words. `speed` is `None` until it is measured.
+pub fn figures(status: &Status, speed: Option<(f64, &str)>) -> String {
     let parts = [
         status.fraction.map(|fraction| format!("{:.1}%", 100.0 * fraction)),
-        Some(if status.rate > 0.0 {
-            format!("{} {unit}", three_digits(speed))
-        } else {
-            "starting".into()
-        }),
+        Some(speed.map_or("starting".into(), |(it, unit)| format!("{} {unit}", three_digits(it)))),
         status.time_left.map(|left| format!("{} left", HumanDuration(left))),
         Some(status.remark.clone()).filter(|remark| !remark.is_empty()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// A positive figure with at least three significant digits.
+/// A figure with at least three significant digits, unless it is 0.
 pub fn three_digits(figure: f64) -> String {
+    if figure == 0.0 {
+        return "0".into();
+    }
     let decimals = (2.0 - figure.log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{figure:.decimals$}")
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::config::Shard;
 use crate::scheduler::{Event, Job, Wanted, size_of_units};
 use crate::session::{Backend, Outcome, Run, SearchOptions, Session};
-use crate::store::{Checkpoint, Origin, Progress, UnitSet};
+use crate::store::{Checkpoint, Origin, Progress, UnitSet, files};
 use crate::workloads::Workload;
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -38,7 +38,7 @@ impl Shards {
         for place in places {
             let paths = match place.is_file() {
                 true => vec![place.clone()],
-                false => Checkpoint::list(place, &["shard"])?,
+                false => files::list(place, &["shard"])?,
             };
             for path in paths {
                 shards.extend(ShardFile::read(path, workloads)?);

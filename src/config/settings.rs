@@ -11,6 +11,7 @@ use super::values::{
 };
 
 const GENERAL: &str = "General";
+const EVENTS: &str = "Your own commands (each gets the event as JSON on its input)";
 const DEVICES: &str = "Devices";
 const KERNELS: &str = "Kernels";
 
@@ -43,6 +44,21 @@ pub struct Settings {
     #[arg(long, global = true, value_name = "TIME")]
     #[arg(value_parser = parse_duration, help_heading = GENERAL)]
     pub checkpoint_interval: Option<Duration>,
+
+    /// Run this for each result that is recorded
+    #[arg(long, global = true, value_name = "COMMAND", help_heading = EVENTS)]
+    #[arg(env = "QUERN_ON_RESULT", hide_env_values = true)]
+    pub on_result: Option<String>,
+
+    /// Run this when the run fails, a device is lost or a kernel is barred
+    #[arg(long, global = true, value_name = "COMMAND", help_heading = EVENTS)]
+    #[arg(env = "QUERN_ON_FAILURE", hide_env_values = true)]
+    pub on_failure: Option<String>,
+
+    /// Run this when work runs out
+    #[arg(long, global = true, value_name = "COMMAND", help_heading = EVENTS)]
+    #[arg(env = "QUERN_ON_IDLE", hide_env_values = true)]
+    pub on_idle: Option<String>,
 
     /// gpu, cpu (built in), opencl, all, or numbers from `quern devices` [default: every GPU, else cpu]
     #[arg(long, global = true, value_name = "WHICH", help_heading = DEVICES)]

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{Candidate, Origin, UnitSet};
 
+/// The `log` target of the warnings that tell of a lost device or a barred kernel.
+pub const FAILURE_LOG: &str = "quern::failure";
+
 /// Something that happened to a queued job. Events come in the order in which they happened.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {

@@ -26,6 +26,7 @@ mod worker;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use event::FAILURE_LOG;
 pub use event::{Event, Fault};
 pub use executor::Executor;
 pub use host_engine::HostEngine;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::audit::Auditor;
-use super::event::{Event, Fault};
+use super::event::{Event, FAILURE_LOG, Fault};
 use super::job::{Job, size_of_units};
 use crate::config::Settings;
 use crate::device::Device;
@@ -175,7 +175,7 @@ impl WorkQueue {
         slot.retry_delay = (2 * slot.retry_delay).clamp(FIRST_RETRY_DELAY, LONGEST_RETRY_DELAY);
         if others_work {
             let delay = humantime::format_duration(slot.retry_delay);
-            log::warn!("{error}; its work goes to the others, and it is tried again in {delay}");
+            log::warn!(target: FAILURE_LOG, "{error}; its work goes to the others, and it is tried again in {delay}");
         }
         slot.generation += 1;
         slot.has_worker = false;

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use super::audit::NearMisses;
+use super::event::FAILURE_LOG;
 use super::executor::{EngineKey, Executor, PATIENCE};
 use super::handle::{NextJob, WorkerHandle};
 use super::job_state::{JobState, Purpose};
@@ -190,7 +191,7 @@ impl Worker<'_> {
                 self.unbuildable.push((key, error.clone()));
             }
             if self.choose(next).is_ok() {
-                log::warn!("{device}: {error}; it is set aside");
+                log::warn!(target: FAILURE_LOG, "{device}: {error}; it is set aside");
             }
         }
         self.handle.heartbeat(Duration::ZERO);
@@ -258,7 +259,7 @@ impl Worker<'_> {
         let kernel = executor.key.kernel;
         let error = error.within(format_args!("kernel {} gave a wrong answer", kernel.1));
         self.handle.bar(kernel, executor.origin.clone(), error.clone());
-        log::warn!(
+        log::warn!(target: FAILURE_LOG,
             "{}: {error}; it is set aside, and its work there is done again",
             self.handle.device()
         );

@@ -64,6 +64,10 @@ impl Batch {
         let (count, mut outcome) = (self.jobs.len(), Ok(()));
         for (number, BatchJob { place, settings, id, task }) in (1..).zip(self.jobs) {
             session.stop.check()?;
+            if session.stop.is_finishing() {
+                log::info!("stopping before job {number} of {count}, as asked");
+                break;
+            }
             // Jobs with the same settings share their devices and built kernels.
             if settings != session.settings {
                 drop(session);

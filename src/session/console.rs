@@ -27,6 +27,15 @@ pub struct Status {
     pub remark: String,
 }
 
+/// Something that the user may want to act on.
+#[derive(Clone, Copy, Debug)]
+pub enum Notice<'a> {
+    /// A result as it has been recorded, and so without any secret.
+    Result(&'a Value),
+    /// Work has run out.
+    Idle,
+}
+
 /// Where results and progress go. Each method does nothing unless it is overridden.
 pub trait Console: Send + Sync {
     /// One result, as `text` or as `json`, whichever the user asked for.
@@ -44,6 +53,9 @@ pub trait Console: Send + Sync {
 
     /// How the running search stands, or `None` once it has ended. Comes a few times a second.
     fn status(&self, _status: Option<&Status>) {}
+
+    /// Passes a notice to the user's own command, without waiting for it.
+    fn notify(&self, _notice: Notice) {}
 
     /// Also appends all that is shown to this file from now on, or with `None` ends that.
     fn copy_to(&self, _log: Option<&Path>) -> Result<()> {

@@ -2,7 +2,7 @@
 //! refused at once.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use super::backend::{Backend, Run};
@@ -30,12 +30,13 @@ pub struct LocalDevices {
     pub needs_gpu: AtomicBool,
     devices: OnceLock<Result<Vec<Arc<Device>>>>,
     scheduler: OnceLock<Result<Scheduler>>,
+    announced: Once,
 }
 
 impl LocalDevices {
     pub fn new(settings: Settings) -> Self {
         let (uses_dir, needs_gpu, devices, scheduler) = Default::default();
-        Self { settings, uses_dir, needs_gpu, devices, scheduler }
+        Self { settings, uses_dir, needs_gpu, devices, scheduler, announced: Once::new() }
     }
 
     pub fn devices(&self) -> Result<&[Arc<Device>]> {
@@ -49,13 +50,23 @@ impl LocalDevices {
         }
     }
 
+    /// The devices, for a run that is about to work on them. The first call names them.
+    fn announce(&self) -> Result<&[Arc<Device>]> {
+        let devices = self.devices()?;
+        self.announced.call_once(|| {
+            let names = Vec::from_iter(devices.iter().map(ToString::to_string));
+            log::info!("quern {} on {}", env!("CARGO_PKG_VERSION"), names.join(", "));
+        });
+        Ok(devices)
+    }
+
     /// The scheduler, if it has been started.
     pub fn started(&self) -> Option<&Scheduler> {
         self.scheduler.get()?.as_ref().ok()
     }
 
     pub fn scheduler(&self) -> Result<&Scheduler> {
-        let devices = self.devices()?;
+        let devices = self.announce()?;
         let start = || {
             if self.uses_dir.load(Ordering::Relaxed) {
                 leave_mark(devices, &self.settings);
@@ -86,7 +97,7 @@ impl Backend for LocalDevices {
     }
 
     fn local_devices(&self) -> Result<usize> {
-        Ok(self.devices()?.len())
+        Ok(self.announce()?.len())
     }
 }
 

@@ -31,7 +31,7 @@ impl Session {
         }
         // A kernel that is barred meanwhile clears the mark, which makes for another round.
         while self.retractor().all_rechecked.replace(workload.into()).as_deref() != Some(workload) {
-            for path in Checkpoint::list(dir, &[RECHECK])? {
+            for path in files::list(dir, &[RECHECK])? {
                 let Some(Checkpoint { job: key, progress: known, .. }) =
                     Checkpoint::load(&path)?.filter(|it| it.job.workload == workload)
                 else {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::Result;
 use crate::scheduler::Fault;
-use crate::store::Checkpoint;
+use crate::store::{Checkpoint, files};
 
 /// The extension of the checkpoint of a finished job, some of which must be done again.
 pub const RECHECK: &str = "recheck";
@@ -63,7 +63,7 @@ impl Retractor {
                 retract_and_save(finished.clone(), &path)?;
             }
         }
-        for path in Checkpoint::list(dir, &["checkpoint", "shard", RECHECK])? {
+        for path in files::list(dir, &["checkpoint", "shard", RECHECK])? {
             // A file that cannot be read is never resumed from either.
             if let Ok(Some(checkpoint)) = Checkpoint::load(&path) {
                 retract_and_save(checkpoint, &path)?;

@@ -184,6 +184,7 @@ impl<'a> Search<'a> {
         mut observer: impl FnMut(Update) -> Result<Flow>,
     ) -> Result<Option<Outcome>> {
         let mut clock = Clock::new(self.progress.milliseconds);
+        self.session.monitor.activity().job = Some((self.job.clone(), Status::default()));
         let ending = self.follow(&mut observer, &mut clock);
         if let (Ok(Some(_)), Some(run)) = (&ending, &mut self.run) {
             run.close();
@@ -331,6 +332,7 @@ impl<'a> Search<'a> {
         };
         let flow = observer(Update::Status(&mut status))?;
         self.session.console.status(Some(&status));
+        self.session.monitor.activity().job = Some((self.job.clone(), status));
         Ok(flow)
     }
 

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::backend::Backend;
-use super::console::Console;
+use super::console::{Console, Notice};
 use super::devices::LocalDevices;
 use super::ledger::{LedgerJob, journal_path};
+use super::monitor::Monitor;
 use super::retraction::Retractor;
 use super::stop::Stop;
 use crate::config::Settings;
@@ -48,6 +49,7 @@ pub struct Session {
     local: Arc<LocalDevices>,
     task: Mutex<TaskState>,
     retractor: Mutex<Retractor>,
+    pub(super) monitor: Monitor,
 }
 
 /// What a batch needs to know of the running task.
@@ -74,6 +76,7 @@ impl Session {
             local,
             task: Mutex::default(),
             retractor: Mutex::default(),
+            monitor: Monitor::default(),
         }
     }
 
@@ -111,11 +114,32 @@ impl Session {
             || if self.settings.shard.is_some() { has_shard() } else { key.path(dir).exists() }
     }
 
-    /// Makes the folder for this session's files, if need be.
+    /// Makes the folder for this session's files, if need be. From then on `quern status` and
+    /// `quern stop` reach the session through it.
     pub fn make_dir(&self) -> Result<()> {
         let dir = &self.settings.dir;
         self.local.uses_dir.store(true, Ordering::Relaxed);
-        files::create_folder(dir).refuse(format_args!("cannot use the folder {}", dir.display()))
+        files::create_folder(dir)
+            .refuse(format_args!("cannot use the folder {}", dir.display()))?;
+        self.monitor.start(dir, &self.local, &self.stop);
+        Ok(())
+    }
+
+    /// Leaves a note that `quern status` hands to `Workload::backlog`. It must hold no secret.
+    pub fn set_status_note(&self, note: Value) {
+        self.monitor.activity().note = Some(note);
+    }
+
+    /// Tells the user's command of a result that has been recorded, and so holds no secret.
+    /// [`Session::record`] does this itself.
+    pub fn notify_result(&self, result: &Value) {
+        self.console.notify(Notice::Result(result));
+    }
+
+    /// Says that work has run out. Repeats do nothing until there has been more.
+    pub fn notify_idle(&self) {
+        self.monitor.activity().job = None;
+        self.console.notify(Notice::Idle);
     }
 
     /// Opens the running task's journal, and completes the commits that an earlier run left in it.
@@ -148,6 +172,9 @@ impl Session {
             journal.push(commit)?;
             journal.apply(&|| self.stop.is_requested()).map(|()| journal)
         });
+        if recorded.is_ok() {
+            self.notify_result(&json);
+        }
         // The result is shown even if it cannot be recorded, and recorded even if it cannot be shown.
         let shown = self.console.result(&text, &json);
         recorded.and_then(Journal::close).and(shown)
@@ -158,7 +185,10 @@ impl Session {
     pub fn replay(&self, name: &str) -> Result<bool> {
         let journal = self.own_journal(name)?;
         let mut notes = journal.commits().iter().map(|commit| &commit.note);
-        notes.try_for_each(|Shown { text, json }| self.console.result(text, json))?;
+        notes.try_for_each(|Shown { text, json }| {
+            self.notify_result(json);
+            self.console.result(text, json)
+        })?;
         let has_ended = journal.has_ended();
         journal.close().map(|()| has_ended)
     }
@@ -189,6 +219,7 @@ impl Session {
         let length_before = job.as_ref().map(length);
         *self.task() = TaskState { job, ..TaskState::default() };
         let ended = task(self);
+        self.monitor.activity().note = None;
         let TaskState { job, is_postponed, shard_files } = std::mem::take(&mut *self.task());
         let is_done = ended.is_ok() && !is_postponed;
         // A task that ends through its journal has its line already.

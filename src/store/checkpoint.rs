@@ -98,15 +98,4 @@ impl Checkpoint {
     pub fn save(&self, path: &Path) -> Result<()> {
         files::replace(path, self.to_text().as_bytes())
     }
-
-    /// The files in a folder whose names end in one of these extensions, in order.
-    pub fn list(dir: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
-        let list = || -> std::io::Result<Vec<_>> {
-            dir.read_dir()?.map(|entry| Ok(entry?.path())).collect()
-        };
-        let mut paths = list().refuse(format_args!("cannot read {}", dir.display()))?;
-        paths.retain(|path| extensions.iter().any(|it| path.extension() == Some(it.as_ref())));
-        paths.sort();
-        Ok(paths)
-    }
 }

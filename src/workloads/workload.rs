@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::device::DeviceInfo;
 use crate::registry::Variant;
 use crate::scheduler::{Case, Job, Shape, Span};
-use crate::session::{Outcome, Session, Task};
+use crate::session::{Outcome, Session, Shown, Task};
 use crate::store::Candidate;
 use crate::{Error, Result};
 
@@ -63,6 +63,12 @@ pub trait Workload: Send + Sync {
     /// Like [`Workload::plan`], for those flags and for `file`, or else the usual work file.
     fn plan_work_file(&self, _file: Option<&Path>, _: &ArgMatches, _: &Settings) -> Result<Task> {
         Err(Error::bad_input(format_args!("{} has no work file", self.name())))
+    }
+
+    /// What is left of its work file, for `quern status`: one line, and members for the JSON object.
+    /// `note` is what a live run has given to [`Session::set_status_note`]. Nothing is written.
+    fn backlog(&self, _: &Settings, _note: Option<&Value>) -> Result<Option<Shown>> {
+        Ok(None)
     }
 
     /// Its rows of the kernel registry.

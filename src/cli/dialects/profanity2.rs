@@ -1,7 +1,7 @@
 //! profanity2's flags, result lines and exit statuses, over a vanity search with plain offsets.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -162,7 +162,7 @@ pub(super) fn run(arguments: &[OsString]) -> i32 {
                 Err(error) => (format!("error: {error}\n"), 1),
             },
         };
-    let _ = std::io::stdout().write_all(hide_keys(&text).as_bytes());
+    let _ = terminal::print(&hide_keys(&text));
     status
 }
 

@@ -32,7 +32,11 @@ fn with_work_file_flags(command: Command, workloads: Workloads) -> Command {
 }
 
 fn run(arguments: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
-    read(arguments, session, workloads)?.run(open_session)
+    read(arguments, session, workloads)?.run(open_session)?;
+    if !session.stop.is_finishing() {
+        session.notify_idle();
+    }
+    Ok(())
 }
 
 /// Reads and checks the batch or the work file that the arguments name.

@@ -158,6 +158,18 @@ impl Backend for Collector {
         true
     }
 
+    fn has_job(&self, job: &dyn Job) -> bool {
+        loop {
+            let found = StoredRecord::find(&self.client, &JobId::of(&job.key(None)));
+            let is_stopped = found.as_ref().is_err_and(Error::is_stop);
+            match self.tolerate_outage(found) {
+                Ok(None) if !is_stopped => std::thread::sleep(SNAPSHOT_INTERVAL),
+                // After a failure, the submission that follows fails too.
+                found => return matches!(found, Ok(Some(stored)) if stored.record.is_some()),
+            }
+        }
+    }
+
     fn faults(&self) -> Vec<Fault> {
         self.faults.lock().ignore_poison().all()
     }

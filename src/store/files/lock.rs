@@ -31,6 +31,13 @@ impl FileLock {
         Self::try_with(path, true)
     }
 
+    /// Whether another holds the lock alone. It makes no file, and needs only to read this one.
+    pub fn is_taken(path: &Path) -> bool {
+        let is_in_the_way =
+            |file| matches!(system::try_lock(&file, true), Err(TryLockError::WouldBlock));
+        File::open(path).is_ok_and(is_in_the_way)
+    }
+
     /// Has the file removed when the lock ends. The lock must not be a shared one.
     pub fn removing_file(mut self) -> Self {
         self.removes_file = true;

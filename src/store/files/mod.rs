@@ -18,5 +18,5 @@ pub use create::{create_folder, create_new, create_private_folder};
 pub use lck::LockFile;
 pub use lock::FileLock;
 pub use paths::{link_target, sibling};
-pub use read::{for_each_line, read_bytes, read_text};
+pub use read::{for_each_line, list, read_bytes, read_text};
 pub use whole::{Replaced, create_private, remove, rename, replace, replace_start};

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::in_place;
 use super::paths::{if_present, link_target};
@@ -51,6 +51,15 @@ pub fn for_each_line(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
     if_present(retry_while_in_use(|| File::open(path)).and_then(read))
         .map(drop)
         .context(format_args!("cannot read {}", path.display()))
+}
+
+/// The files in a folder whose names end in one of these extensions, in order.
+pub fn list(dir: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let list = || -> io::Result<Vec<_>> { dir.read_dir()?.map(|it| Ok(it?.path())).collect() };
+    let mut paths = list().refuse(format_args!("cannot read {}", dir.display()))?;
+    paths.retain(|path| extensions.iter().any(|it| path.extension() == Some(it.as_ref())));
+    paths.sort();
+    Ok(paths)
 }
 
 #[cfg(test)]

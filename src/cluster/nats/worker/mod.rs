@@ -125,11 +125,12 @@ impl Worker<'_> {
             }
             if !self.chunks.is_empty() {
                 self.last_busy = Instant::now();
-            } else if self.is_queue_empty
-                && self.options.idle_limit.is_some_and(|limit| self.last_busy.elapsed() >= limit)
-            {
-                log::info!("no work is left");
-                return Ok(());
+            } else if self.is_queue_empty {
+                self.session.notify_idle();
+                if self.options.idle_limit.is_some_and(|limit| self.last_busy.elapsed() >= limit) {
+                    log::info!("no work is left");
+                    return Ok(());
+                }
             }
         }
     }

@@ -69,6 +69,7 @@ impl<'a> Recorder<'a> {
             Append { file: results::FILE.into(), lines, is_shared: false, identity: &["/address"] };
         let appends = [to_results].into_iter().chain(to_state).collect();
         self.commit(Commit { appends, ..Commit::new(()) })?;
+        results.iter().for_each(|result| self.session.notify_result(result));
         self.journal.iter_mut().try_for_each(Journal::clear)
     }
 
