@@ -2,25 +2,8 @@
 
 #[cfg(feature = "cluster")]
 pub mod nats;
+mod remake;
 mod shards;
 
-use std::sync::Arc;
-
+use remake::remake;
 pub use shards::Shards;
-
-use crate::scheduler::Job;
-use crate::store::JobKey;
-use crate::workloads::Workload;
-use crate::{Error, Result};
-
-/// The workload that a key names, and the job that it makes of the key's inputs.
-fn remake<'a>(
-    key: &JobKey,
-    workloads: &'a [Box<dyn Workload>],
-) -> Result<(&'a dyn Workload, Arc<dyn Job>)> {
-    let name = &key.workload;
-    let unknown = || Error::bad_input(format_args!("this program has no workload {name:?}"));
-    let workload = workloads.iter().find(|workload| workload.name() == name);
-    let workload = workload.ok_or_else(unknown)?;
-    Ok((&**workload, workload.job(&key.inputs)?))
-}

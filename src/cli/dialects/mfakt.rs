@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 
-use crate::cli::{self, signals, terminal};
+use crate::cli::general::RunCommandLine;
+use crate::cli::{signals, terminal};
 use crate::config::Settings;
 use crate::device::{DeviceKind, Inventory};
 use crate::workloads::factor::Factor;
@@ -21,7 +22,7 @@ struct Request {
 }
 
 /// Runs as one of the two, and returns its exit status.
-pub(super) fn run(peer: Peer, arguments: &[OsString]) -> i32 {
+pub(super) fn run(peer: Peer, arguments: &[OsString], run_quern: RunCommandLine) -> i32 {
     let mut is_selftest = false;
     let ran = read(peer, arguments).and_then(|request| {
         let console = terminal::install(&Settings::default());
@@ -31,7 +32,7 @@ pub(super) fn run(peer: Peer, arguments: &[OsString]) -> i32 {
         // Before any driver loads: a handler of its own that came first would end the process.
         signals::catch()?;
         is_selftest = request.command.first().is_some_and(|it| it == "selftest");
-        let ran = cli::run(&translate(peer, request)?, &[Box::new(Factor)]);
+        let ran = run_quern(&translate(peer, request)?, &[Box::new(Factor)]);
         match &ran {
             Ok(()) if is_selftest => console.raw_output("self-test PASSED!\n"),
             Err(error) if is_selftest && error.kind == ErrorKind::WrongAnswer => {
@@ -41,7 +42,7 @@ pub(super) fn run(peer: Peer, arguments: &[OsString]) -> i32 {
         }
     });
     let Err(error) = ran else { return 0 };
-    cli::report(&error);
+    terminal::report(&error);
     match (error.kind, peer) {
         (ErrorKind::Stopped, _) if !is_selftest => 0,
         (ErrorKind::BadInput, _) | (_, Peer::Mfaktc) => 1,

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use clap::{Arg, Command};
 
+use super::general::RunCommandLine;
 use crate::Error;
 use crate::workloads::factor::gimps::Peer;
 
@@ -16,29 +17,29 @@ struct Dialect {
     name: &'static str,
     about: &'static str,
     /// Takes the arguments after the name, and returns the exit status.
-    run: fn(&[OsString]) -> i32,
+    run: fn(&[OsString], RunCommandLine) -> i32,
 }
 
 const DIALECTS: &[Dialect] = &[
     Dialect {
         name: "mfaktc",
         about: "Trial factoring with mfaktc's flags, files and exit statuses",
-        run: |arguments| mfakt::run(Peer::Mfaktc, arguments),
+        run: |arguments, run_quern| mfakt::run(Peer::Mfaktc, arguments, run_quern),
     },
     Dialect {
         name: "mfakto",
         about: "Trial factoring with mfakto's flags, files and exit statuses",
-        run: |arguments| mfakt::run(Peer::Mfakto, arguments),
+        run: |arguments, run_quern| mfakt::run(Peer::Mfakto, arguments, run_quern),
     },
     Dialect {
         name: "profanity2",
         about: "Search for vanity offsets with profanity2's flags and output",
-        run: profanity2::run,
+        run: |arguments, _| profanity2::run(arguments),
     },
 ];
 
 /// Runs the dialect that the command line names, if it names one.
-pub(super) fn run(arguments: &[OsString]) -> Option<i32> {
+pub(super) fn run(arguments: &[OsString], run_quern: RunCommandLine) -> Option<i32> {
     let program = Path::new(arguments.first()?).file_name()?.to_string_lossy().to_lowercase();
     // Releases carry their platform or version, as in mfaktc-win-64.exe and profanity2.x64.
     let is_program = |dialect: &&Dialect| {
@@ -46,10 +47,10 @@ pub(super) fn run(arguments: &[OsString]) -> Option<i32> {
         rest.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
     };
     if let Some(dialect) = DIALECTS.iter().find(is_program) {
-        return Some((dialect.run)(&arguments[1..]));
+        return Some((dialect.run)(&arguments[1..], run_quern));
     }
     let command = arguments.get(1)?;
-    Some((DIALECTS.iter().find(|dialect| command == dialect.name)?.run)(&arguments[2..]))
+    Some((DIALECTS.iter().find(|dialect| command == dialect.name)?.run)(&arguments[2..], run_quern))
 }
 
 /// The dialects, for help and completions; each reads its own arguments.
