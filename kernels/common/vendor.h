@@ -19,11 +19,19 @@
 #define HAS_CARRY_FLAG 0
 #endif
 
-// AMD's, Mesa's and Apple's drivers for Radeons are told apart by what their compilers offer.
+// Other makers' cards are told by their compilers' own macros.
 #if defined(__AMDGCN__) && defined(__has_builtin) && !defined(PORTABLE)
 #if __has_builtin(__builtin_amdgcn_alignbit)
 #define AMD
+#define ANY_CONSTANT(a, b, c) (__builtin_constant_p(a) || __builtin_constant_p(b) || __builtin_constant_p(c))
+#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
+#define RDNA
 #endif
+#endif
+#endif
+// Intel's GPUs with matrix units, from Arc on, also have a rotation and any logic of three operands.
+#if defined(cl_intel_subgroup_matrix_multiply_accumulate) && !defined(PORTABLE)
+#define ARC
 #endif
 
 #ifdef FP64
@@ -52,6 +60,15 @@ INLINE ulong mad_wide(uint a, uint b, ulong c) {
 INLINE uint opaque(uint x) {
 #ifdef NVIDIA
   asm("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x));
+#endif
+  return x;
+}
+
+// x, hidden from loop-invariant code motion. AMD's compiler would hoist all that depends on x alone
+// out of the enclosing loop, and holding those values halves a GCN card's occupancy.
+INLINE uint unhoisted(uint x) {
+#ifdef AMD
+  if (!__builtin_constant_p(x)) __asm__ volatile("" : "+v"(x));
 #endif
   return x;
 }
@@ -106,8 +123,21 @@ INLINE uint xor3(uint a, uint b, uint c) {
 #if NVIDIA >= 50
   asm("lop3.b32 %0, %0, %1, %2, 0x96;" : "+r"(a) : "r"(b), "r"(c));
   return a;
+#elif defined(RDNA)
+  if (ANY_CONSTANT(a, b, c)) return a ^ b ^ c;
+  __asm__("v_xor3_b32 %0, %1, %2, %3" : "=v"(a) : "v"(a), "v"(b), "v"(c));
+  return a;
 #else
   return a ^ b ^ c;
+#endif
+}
+
+// The bits of `if_set` where `mask` has ones, and those of `if_clear` elsewhere.
+INLINE uint choose_bits(uint mask, uint if_set, uint if_clear) {
+#ifdef ARC
+  return bitselect(if_clear, if_set, mask);
+#else
+  return (if_set & mask) | (if_clear & ~mask);
 #endif
 }
 
@@ -119,21 +149,29 @@ INLINE uint xor_and_not(int slot, uint a, uint b, uint c) {
   if (slot == 1) asm("lop3.b32 %0, %2, %0, %1, 0x9c;" : "+r"(a) : "r"(b), "r"(c));
   if (slot == 2) asm("lop3.b32 %0, %1, %2, %0, 0xa6;" : "+r"(a) : "r"(b), "r"(c));
   return a;
+#elif defined(AMD)
+  // Two instructions, where the compiler takes up to three. Constants are left for it to fold.
+  if (ANY_CONSTANT(a, b, c)) return a ^ (~b & c);
+  __asm__("v_bfi_b32 %0, %1, %2, %3" : "=v"(a) : "v"(b), "v"(a), "v"(a ^ c));
+  return a;
 #else
   return a ^ (~b & c);
 #endif
 }
-
-// The bits of `if_set` where `mask` has ones, and those of `if_clear` elsewhere.
-INLINE uint choose_bits(uint mask, uint if_set, uint if_clear) { return (if_set & mask) | (if_clear & ~mask); }
 
 // The high word of high:low shifted left; `by` is below 32.
 INLINE uint funnel_left(uint high, uint low, uint by) {
 #ifdef NVIDIA
   asm("shf.l.wrap.b32 %0, %1, %0, %2;" : "+r"(high) : "r"(low), "r"(by));
   return high;
+#elif defined(AMD)
+  return by ? __builtin_amdgcn_alignbit(high, low, 32 - by) : high;
+#elif defined(ARC)
+  // The two words of a 64-bit rotation share these two rotations, and the choice is one instruction.
+  return choose_bits(~0u << by, rotate(high, by), rotate(low, by));
 #else
-  return upsample(high, low) << by >> 32;
+  // Compilers recognise this as a funnel shift. A 64-bit shift takes twice the instructions on some.
+  return high << by | low >> 1 >> (31 - by);
 #endif
 }
 

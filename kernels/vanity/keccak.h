@@ -52,6 +52,8 @@ INLINE void keccak_round(Subgroup subgroup, Lane *s, int round, int rows) {
 // the first round. That stands outside the loop so that the compiler sees which lanes are zero.
 INLINE void begin_hash(Subgroup subgroup, Lane *s, int lanes) {
 #pragma unroll
+  for (int i = 0; i < lanes; i++) s[i].a = unhoisted(s[i].a), s[i].b = unhoisted(s[i].b);
+#pragma unroll
   for (int i = lanes; i < 25; i++) s[i] = uniform_lane(subgroup, i == 16 ? 1UL << 63 : 0);
   keccak_round(subgroup, s, 0, 5);
 }

@@ -8,7 +8,9 @@ mod cache;
 mod kernels;
 mod limits;
 mod oclgrind;
+mod offline;
 mod pacing;
+mod portability;
 mod selftest;
 mod toy;
 mod tune;
@@ -43,8 +45,14 @@ fn is_pocl(folder: &Folder) -> bool {
 
 /// Runs a kernel's body in two work items, and returns what it leaves in `*out`.
 fn run_kernel(device: &Device, settings: &Settings, body: &str) -> u32 {
+    run_kernel_after("", device, settings, body)
+}
+
+/// The same, with some source before the kernel.
+fn run_kernel_after(header: &str, device: &Device, settings: &Settings, body: &str) -> u32 {
     let context = device.context().unwrap();
-    let source = Source { text: format!("__kernel void probe(__global uint *out) {{ {body} }}") };
+    let source =
+        Source { text: format!("{header}\n__kernel void probe(__global uint *out) {{ {body} }}") };
     let mut kernel = Program::build(&context, &source, settings).unwrap().kernel("probe").unwrap();
     let (queue, out) =
         (Queue::new(&context, settings.wait).unwrap(), Buffer::<u32>::new(&context, 1).unwrap());
