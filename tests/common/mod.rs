@@ -58,10 +58,11 @@ impl Ran {
         self
     }
 
-    /// Asserts that stderr holds a text.
+    /// Asserts that stderr holds a text, in which a slash also stands for Windows' backslash.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "no {text:?} in {self:#?}");
+        let plain = |text: &str| text.replace(std::path::MAIN_SEPARATOR, "/");
+        assert!(plain(&self.stderr).contains(&plain(text)), "no {text:?} in {self:#?}");
         self
     }
 
