@@ -66,15 +66,17 @@ fn unsent_lines_are_printed_whole_for_either_server_or_both() {
 #[test]
 fn a_result_that_came_after_the_printing_is_not_marked_as_sent() {
     let folder = worked_folder();
-    let uploaded = folder.run("results --unsent").stdout;
+    folder.run("results --unsent");
+    let uploaded = folder.run("results --unsent primenet").stdout;
     folder.run("factor 29 1 8");
-    folder.run("results --mark-sent").says("marked 3 results as sent; 1 unsent");
+    folder.run("results --mark-sent").says("marked 2 results as sent; 2 unsent");
     assert_eq!(folder.read(SENT), uploaded);
     for _ in 0..2 {
         folder.run("results --mark-sent");
-        assert_eq!(folder.read(SENT), folder.read(RESULTS));
+        assert_eq!(exponents(&folder.read(SENT)), [11, 23, 4294967357, 29]);
     }
     assert_eq!(folder.run("results --unsent").stdout, "");
+    folder.try_run("results --dir absent").exits(2).says("cannot read absent");
 }
 
 #[test]

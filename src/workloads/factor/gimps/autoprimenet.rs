@@ -113,28 +113,32 @@ impl<'a> ProgressReports<'a> {
 
     /// Reports on a line that has become the first, so that a speed is there however short it is.
     pub fn introduce(&mut self, line: &Assignment) {
-        if self.line.as_ref() != Some(line) {
-            self.report(line, 0.0);
+        if self.is_wanted && self.line.as_ref() != Some(line) {
+            self.report(line, None);
+            // The line may have progress from an earlier run.
+            self.next_report = Instant::now() + SHORTEST_INTERVAL;
         }
     }
 
-    /// Reports on a line of whose first stage this `fraction` is done.
-    pub fn report(&mut self, line: &Assignment, fraction: f64) {
+    /// Reports on a line. If it is running, its stage comes with the fraction that is done.
+    pub fn report(&mut self, line: &Assignment, running: Option<(&Stage, f64)>) {
         // The work loses nothing by a missing report, and a failing disk shows elsewhere.
         if self.is_wanted
-            && let Err(error) = self.write(line, fraction)
+            && let Err(error) = self.write(line, running)
         {
             log::debug!("no progress report for AutoPrimeNet: {error}");
         }
     }
 
-    fn write(&mut self, line: &Assignment, fraction: f64) -> Result<()> {
+    fn write(&mut self, line: &Assignment, running: Option<(&Stage, f64)>) -> Result<()> {
         let stages = stages(line.clone(), self.config).map(|it| Stage::new(it, self.config));
         let stages = stages.collect::<Result<Vec<_>>>()?;
         let Assignment { exponent, from, to, .. } = *line;
+        let (first, fraction) = running.unwrap_or((&stages[0], 0.0));
         let fraction = fraction.min(0.999);
-        let share = fraction * stages[0].job.credit() / credit(exponent, from.max(1), to);
-        let cost_left = stages.iter().map(Stage::cost).sum::<f64>() - fraction * stages[0].cost();
+        let share = fraction * first.job.credit() / credit(exponent, from.max(1), to);
+        let cost_left =
+            stages[1..].iter().map(Stage::cost).sum::<f64>() + (1.0 - fraction) * first.cost();
         let Some(whole_time) = self.milliseconds(cost_left / (1.0 - share)) else {
             return Ok(());
         };
@@ -147,7 +151,7 @@ impl<'a> ProgressReports<'a> {
         let sections = SECTIONS as f64;
         let count = (share.max(LEAST_MILLISECONDS / whole_time) * sections).round();
         let count = count.clamp(1.0, sections);
-        let class = stages[0].job.layout().live_classes()[count as usize - 1];
+        let class = first.job.layout().live_classes()[count as usize - 1];
         let time = (whole_time * count / sections).round().max(1.0);
         let figures = format!("{PROGRESS_VERSION}: {class} 0 0 {time}");
         let levels = format!("{exponent} {from} {to} {CLASSES}");

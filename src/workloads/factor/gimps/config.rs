@@ -23,7 +23,8 @@ pub fn parse_name(text: &str) -> Result<String, &'static str> {
     if text.contains(|c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}')) {
         return Err("it holds a line break or another control character");
     }
-    Ok(text.trim().into())
+    // Text from a web page may have no-break spaces.
+    Ok(text.trim().replace(char::is_whitespace, " "))
 }
 
 /// What a new factor does to the rest of its assignment.

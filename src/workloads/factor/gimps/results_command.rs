@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Parser, ValueEnum};
 use serde_json::json;
 
+use super::ckp::letter;
 use super::config::GimpsConfig;
 use super::flags::GimpsFlags;
 use super::history::{self, SENT_FILE};
 use super::result::{counted, ghz_days};
-use crate::Result;
 use crate::config::Settings;
 use crate::session::{Session, Task};
 use crate::store::files::{self, LockFile};
 use crate::workloads::factor::job::{GREATEST_LEVEL, credit};
+use crate::{Context, Result};
 
-/// The lines that `--unsent` has printed since they were last marked. A run may add results while
-/// the user uploads, and those must not be marked with them.
+/// The lines that `--unsent` printed last, until they are marked. A run may add results while the
+/// user uploads, and those must not be marked with them.
 const PRINTED_FILE: &str = ".results-printed";
 
 /// PrimeNet takes the exponents below this, and mersenne.ca the others.
@@ -34,7 +35,7 @@ pub struct ResultsArguments {
     #[arg(long, value_name = "SERVER", group = "sending")]
     unsent: Option<Option<Server>>,
 
-    /// Record as sent the lines that --unsent has printed, or if it has printed none, all
+    /// Record as sent the lines that --unsent printed last, or else all
     #[arg(long, group = "sending")]
     mark_sent: bool,
 
@@ -68,6 +69,7 @@ impl ResultsArguments {
     pub fn plan(self, settings: &Settings) -> Result<Task> {
         let (dir, mut flags) = (GimpsFlags::dir_of_run(settings)?, GimpsFlags::default());
         (flags.ini, flags.wagstaff) = (self.ini.clone(), self.wagstaff);
+        dir.read_dir().refuse(format_args!("cannot read {}", dir.display()))?;
         let config = flags.config(None, &dir)?;
         Ok(Box::new(move |session| match self.unsent.is_some() || self.mark_sent {
             true => self.send(&dir, &GimpsConfig { wagstaff: false, ..config }, session),
@@ -80,40 +82,33 @@ impl ResultsArguments {
         // Two commands at once must not both mark a line.
         let lock = || LockFile::acquire(&results_file, &|| session.stop.is_requested());
         let _lock = self.mark_sent.then(lock).transpose()?;
-        let mut printed = HashSet::new();
-        files::for_each_line(&printed_file, |line| printed.extend([line.to_owned()]))?;
-        let (mut chosen, mut others) = (Vec::new(), Vec::new());
+        let mut printed = None;
+        if printed_file.exists() {
+            let lines = printed.insert(HashSet::new());
+            files::for_each_line(&printed_file, |line| lines.extend([line.to_owned()]))?;
+        }
+        let (mut chosen, mut left) = (Vec::new(), 0);
         history::for_each_result(dir, config, |result, line, is_sent| {
             let is_chosen = match self.unsent {
                 Some(server) => server.is_none_or(|it| it == Server::of(result.exponent)),
-                None => printed.is_empty() || printed.contains(line),
+                None => printed.as_ref().is_none_or(|printed| printed.contains(line)),
             };
-            if !is_sent {
-                if is_chosen { &mut chosen } else { &mut others }.push(line.to_owned());
-            }
+            chosen.extend((!is_sent && is_chosen).then(|| line.to_owned()));
+            left += usize::from(!is_sent && !is_chosen);
         })?;
         if self.unsent.is_some() {
-            session.console.raw_output(&joined(&chosen))?;
+            let text: String = chosen.iter().flat_map(|line| [line, "\n"]).collect();
+            session.console.raw_output(&text)?;
+            if !self.mark_sent {
+                return files::replace(&printed_file, text.as_bytes());
+            }
         }
-        let left = others.len();
-        others.retain(|line| printed.contains(line));
-        if !self.mark_sent {
-            others.extend(chosen);
-        } else if chosen.is_empty() {
-            log::info!("no result is marked; {} unsent", counted(left, "result"));
-        } else {
+        if !chosen.is_empty() {
             files::append_lines(&dir.join(SENT_FILE), &chosen)?;
-            log::info!("marked {} as sent; {left} unsent", counted(chosen.len(), "result"));
         }
-        match others.is_empty() {
-            true => files::remove(&printed_file),
-            false => files::replace(&printed_file, joined(&others).as_bytes()),
-        }
+        log::info!("marked {} as sent; {left} unsent", counted(chosen.len(), "result"));
+        files::remove(&printed_file)
     }
-}
-
-fn joined(lines: &[String]) -> String {
-    lines.iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 fn show_totals(dir: &Path, config: &GimpsConfig, session: &Session) -> Result<()> {
@@ -149,7 +144,7 @@ fn show_totals(dir: &Path, config: &GimpsConfig, session: &Session) -> Result<()
         lines.push(format!("unsent: {primenet} for PrimeNet, {mersenne_ca} for mersenne.ca"));
     }
     lines.extend(days.iter().map(|(date, it)| format!("{date}  {}", summary(it.0, it.1, it.2))));
-    let letter = super::ckp::letter(config.wagstaff);
+    let letter = letter(config.wagstaff);
     lines.extend(
         factors.iter().map(|(date, p, q)| format!("{date}  {letter}{p} has a factor: {q}")),
     );

@@ -277,14 +277,17 @@ impl<'a> Runner<'a> {
         let (Self { config, session, .. }, dir) = (self, &self.session.settings.dir);
         let mut stage = Stage::new(line, config)?;
         let checkpoint = config.checkpoints && config.k_range.is_none();
-        // Progress cannot move between layouts, so work that has begun by k goes on so.
+        // Progress cannot move between layouts, so work goes on in the one that it began in.
         if config.layout == LayoutChoice::Auto
-            && stage.job.layout().is_lattice()
-            && !session.has_begun(&*stage.job)
+            && let Some(other) = stage.in_other_layout()
         {
-            let linear = FactorJob::clone(&stage.job).with_layout(LayoutChoice::Linear);
-            if session.has_begun(&linear) || (checkpoint && ckp_files::has_begun(&stage, dir)) {
-                stage.job = Arc::new(linear);
+            let has_begun = |stage: &Stage| {
+                let is_linear = !stage.job.layout().is_lattice();
+                session.has_begun(&*stage.job)
+                    || (checkpoint && is_linear && ckp_files::has_begun(stage, dir))
+            };
+            if has_begun(&other) && !has_begun(&stage) {
+                stage = other;
             }
         }
         let options = SearchOptions {
@@ -334,9 +337,10 @@ impl<'a> Runner<'a> {
         let (results, factors, total) = self.totals;
         self.totals = (results + 1, factors + result.factors.len(), total + credit);
         if config.acts_as_peer && self.folder.records() {
-            let credit = if result.complete { ghz_days(credit) } else { "in part".into() };
+            let share = if result.complete { "" } else { "part of " };
+            let credit = ghz_days(stage.job.credit());
             let time = time(Duration::from_millis(progress.milliseconds));
-            log::info!("finished {title} in {time} ({credit})");
+            log::info!("finished {title} in {time} ({share}{credit})");
         }
         Ok(true)
     }
@@ -378,7 +382,7 @@ impl<'a> Runner<'a> {
         }
         let Some(first) = self.folder.assignment(0).cloned() else { return Ok(Flow::Continue) };
         let is_running = (first.exponent, first.from) == (stage.line.exponent, stage.line.from);
-        self.folder.reports.report(&first, fraction.filter(|_| is_running).unwrap_or(0.0));
+        self.folder.reports.report(&first, Some(stage).filter(|_| is_running).zip(fraction));
         // In a line's last stage, a true checkpoint has the name that AutoPrimeNet reads.
         Ok(save_if(is_running && stage.to() == first.to && !stage.job.layout().is_lattice()))
     }

@@ -10,7 +10,7 @@ use super::work_text::Advance;
 use crate::Result;
 use crate::store::Progress;
 use crate::workloads::factor::job::FactorJob;
-use crate::workloads::factor::layout::SECTIONS;
+use crate::workloads::factor::layout::{LayoutChoice, SECTIONS};
 
 /// A line's next stage.
 pub struct Stage {
@@ -41,6 +41,15 @@ impl Stage {
     pub fn new(line: Assignment, config: &GimpsConfig) -> Result<Self> {
         let job = line.job(end(&line, config), config.wagstaff, config.k_range.clone())?;
         Ok(Self { line, job: Arc::new(job.with_sieve(config.sieve).with_layout(config.layout)) })
+    }
+
+    /// The same stage in the other layout, if it can have both.
+    pub fn in_other_layout(&self) -> Option<Self> {
+        let is_lattice = self.job.layout().is_lattice();
+        let choice = if is_lattice { LayoutChoice::Linear } else { LayoutChoice::Lattice };
+        let job = FactorJob::clone(&self.job).with_layout(choice);
+        let differs = job.layout().is_lattice() != is_lattice;
+        differs.then(|| Self { line: self.line.clone(), job: Arc::new(job) })
     }
 
     /// The stage's last level.
