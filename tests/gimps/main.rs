@@ -16,6 +16,7 @@ mod released;
 mod results;
 mod settings;
 mod sharing;
+mod status;
 mod stray_factors;
 mod work_files;
 mod work_lines;

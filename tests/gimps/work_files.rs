@@ -126,6 +126,11 @@ fn unusable_work_files_are_refused_untouched() {
 fn a_run_tells_where_its_results_go_and_what_each_stage_took() {
     let folder = Folder::with(&[(WORK, "Factor=6599953,1,30\nFactor=6599953,30,31\n")]);
     let ran = folder.run("run").says("results go to .").says("results.json.txt");
+    assert!(ran.stderr.lines().next().unwrap().contains(concat!(
+        "quern ",
+        env!("CARGO_PKG_VERSION"),
+        " on "
+    )));
     let ran = ran.says("finished M6599953 from 2^1 to 2^30 in ").says(" s (2.17e-11 GHz-days)");
     ran.says("in all: 2 results, 1 factor and 4.33e-11 GHz-days in ");
 }

@@ -13,7 +13,7 @@ use crate::config::Settings;
 use crate::device::DeviceInfo;
 use crate::registry::Variant;
 use crate::scheduler::{Case, Job, Span};
-use crate::session::{Outcome, Session};
+use crate::session::{Outcome, Session, Shown};
 use crate::workloads::{Probe, Task, WholeSearch, Workload};
 use crate::{Context, Result};
 
@@ -53,6 +53,10 @@ impl Workload for Factor {
         let mut flags = GimpsFlags::from_arg_matches(arguments).refuse(NAME)?;
         flags.worktodo = file.map(|file| Some(file.into())).or(flags.worktodo);
         flags.checked_config(None, settings).map(gimps::plan)
+    }
+
+    fn backlog(&self, settings: &Settings, note: Option<&Value>) -> Result<Option<Shown>> {
+        gimps::backlog(settings, note).map(Some)
     }
 
     fn variants(&self) -> &'static [Variant] {

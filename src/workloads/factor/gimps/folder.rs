@@ -400,6 +400,7 @@ impl<'a> Folder<'a> {
         }
         let commits = journal.commits();
         for Shown { text, json } in commits[self.shown..].iter().flat_map(|it| &it.note.shown) {
+            self.session.notify_result(json);
             // A closed terminal must not end a work file's run, and the result is on the disk.
             let shown = self.session.console.result(text, json);
             if shown.is_err() && !self.config.acts_as_peer {

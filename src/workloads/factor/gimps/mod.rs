@@ -7,6 +7,7 @@
 
 mod assignment;
 mod autoprimenet;
+mod backlog;
 mod ckp;
 mod ckp_files;
 mod config;
@@ -30,6 +31,7 @@ mod work_text;
 mod writers;
 
 pub use assignment::Assignment;
+pub use backlog::backlog;
 pub use flags::GimpsFlags;
 pub use ini::Peer;
 pub use results_command::ResultsArguments;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::assignment::Assignment;
 use super::autoprimenet::remind_of_unsent;
+use super::backlog::StatusNote;
 use super::ckp_files;
 use super::config::{GimpsConfig, StopAfterFactor};
 use super::folder::Folder;
@@ -81,6 +82,10 @@ impl<'a> Runner<'a> {
     fn run(mut self) -> Result<()> {
         let (start, tells) = (Instant::now(), self.config.acts_as_peer && self.folder.records());
         if tells {
+            // This names the devices, and shows a missing GPU now and not only when work comes.
+            if self.config.wait_for_work || self.folder.assignment(0).is_some() {
+                self.session.backend.local_devices()?;
+            }
             let file = self.config.results_file(self.config.wagstaff);
             log::info!("results go to {}", self.session.settings.dir.join(file).display());
         }
@@ -105,9 +110,19 @@ impl<'a> Runner<'a> {
     fn work(&mut self) -> Result<()> {
         self.folder.record_stray_factors()?;
         self.queue_on_cluster()?;
+        self.note_status(None);
+        // The exponent and level that the last stage has reached.
+        let mut reached = None;
         loop {
             self.session.stop.check()?;
             self.recheck()?;
+            let next = self.folder.assignment(0).map(|line| (line.exponent, line.from));
+            let is_between_lines =
+                self.config.range.is_none() && (next.is_none() || next != reached);
+            if is_between_lines && self.session.stop.is_finishing() {
+                log::info!("starting no other assignment, as asked");
+                return Ok(());
+            }
             self.top_up()?;
             let Some((stage, search)) = self.queue.pop_front() else {
                 match self.find_more()? {
@@ -121,6 +136,8 @@ impl<'a> Runner<'a> {
             if !self.see_through(&stage, search)? {
                 return Ok(());
             }
+            reached = Some((stage.line.exponent, stage.to()));
+            self.note_status(Some((&stage, 1.0)));
             self.folder.tend()?;
         }
     }
@@ -145,6 +162,26 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// Tells `quern status` of the work file, and of the running stage with the fraction done.
+    fn note_status(&self, running: Option<(&Stage, f64)>) {
+        let speed = |stage: &Stage| {
+            Some(self.folder.reports.milliseconds(stage.cost())? / 1000.0 / stage.job.credit())
+        };
+        let note = StatusNote {
+            work_file: self.config.work_file.clone(),
+            wagstaff: self.config.wagstaff,
+            stage: running.map(|(stage, _)| (stage.line.exponent, stage.line.from)),
+            credit_done: running.map_or(0.0, |(stage, fraction)| fraction * stage.job.credit()),
+            seconds_per_credit: running.and_then(|(stage, _)| speed(stage)),
+        };
+        // A path that is no UTF-8 cannot be noted.
+        if let Ok(note) = serde_json::to_value(note)
+            && self.config.range.is_none()
+        {
+            self.session.set_status_note(note);
+        }
+    }
+
     fn remind(&mut self) {
         self.reminded = Some(Instant::now());
         if self.config.acts_as_peer
@@ -154,7 +191,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Writes everything and reads the files again. Returns whether there is work.
+    /// Writes everything and reads the files again. Returns whether the run goes on.
     fn find_more(&mut self) -> Result<bool> {
         if self.config.range.is_some() {
             return Ok(false);
@@ -162,20 +199,17 @@ impl<'a> Runner<'a> {
         self.folder.settle()?;
         if self.folder.assignment(0).is_none() {
             let file = self.config.work_file.display();
+            self.session.notify_idle();
             if !self.config.wait_for_work {
                 log::info!("no assignment is left in {file}");
                 return Ok(false);
             }
             self.folder.record_stray_factors()?;
             self.remind();
-            // A missing GPU shows now, and not when work comes.
-            if self.session.backend.local_devices()? > 0 {
-                self.session.scheduler()?;
-            }
             log::info!("waiting for work in {file}");
             self.folder.reports.pause();
         }
-        while self.folder.assignment(0).is_none() {
+        while self.folder.assignment(0).is_none() && !self.session.stop.is_finishing() {
             std::thread::sleep(IDLE_INTERVAL);
             self.session.stop.check()?;
             self.folder.tidy_reports(false);
@@ -376,6 +410,7 @@ impl<'a> Runner<'a> {
     /// Keeps the files and AutoPrimeNet up to date during a stage.
     fn report(&mut self, stage: &Stage, tried: f64, fraction: Option<f64>) -> Result<Flow> {
         self.folder.reports.measure(stage, tried, false);
+        self.note_status(Some(stage).zip(fraction));
         self.folder.tend()?;
         if !self.folder.reports.is_due() {
             return Ok(Flow::Continue);
