@@ -418,8 +418,9 @@ impl<'a> Runner<'a> {
         let Some(first) = self.folder.assignment(0).cloned() else { return Ok(Flow::Continue) };
         let is_running = (first.exponent, first.from) == (stage.line.exponent, stage.line.from);
         self.folder.reports.report(&first, Some(stage).filter(|_| is_running).zip(fraction));
-        // In a line's last stage, a true checkpoint has the name that AutoPrimeNet reads.
-        Ok(save_if(is_running && stage.to() == first.to && !stage.job.layout().is_lattice()))
+        // In a line's last stage a true checkpoint takes the report's name, so must be as fresh.
+        let is_read = is_running && stage.to() == first.to && !stage.job.layout().is_lattice();
+        Ok(save_if(is_read && ckp_files::has_begun(stage, &self.session.settings.dir)))
     }
 }
 
