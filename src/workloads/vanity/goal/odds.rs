@@ -22,7 +22,7 @@ type PatternSet = Uint<704, 11>;
 /// For each state, its chance with each number of points so far.
 type Layer = BTreeMap<State, Vec<f64>>;
 
-/// Only many patterns that overlap in every way come near this, which bounds time and memory.
+/// It bounds time and memory. Only many alternatives that overlap in every way come near it.
 const MOST_STATES: usize = 100_000;
 
 /// The ends of a range are followed through so many digits. What is left then is 2^-80 of all
@@ -134,7 +134,13 @@ impl Drawing {
         let mut cases = patterns.iter().map(|it| it.case).chain(parts.iter().map(|it| it.1));
         let symbols = Symbol::all(cases.any(|case| case.count() > 0));
         let pairs = (20 - mirrored..20).flat_map(|place| [place, 39 - place]);
-        let order = Vec::from_iter((0..20 - mirrored).chain(pairs).chain(20 + mirrored..40));
+        let (left, right) = (0..20 - mirrored, 20 + mirrored..40);
+        // Drawing inwards from both ends keeps an infix's states fewest, but would put those of the
+        // right end into the walk through every word.
+        let order = match mirrored > 0 && parts.len() == 1 {
+            true => Vec::from_iter(left.chain(right.rev()).chain(pairs)),
+            false => Vec::from_iter(left.chain(pairs).chain(right)),
+        };
         let allowing_at = |&place: &usize| {
             let allowing =
                 |&(symbol, _): &(Symbol, f64)| set(&|n| symbol.fits(&patterns[n], place));
@@ -194,8 +200,19 @@ impl Drawing {
         bound: &mut Layer,
     ) -> Result<()> {
         let place = self.order[step];
+        let mut symbols = Vec::from_iter(self.symbols.iter().copied().enumerate());
+        if part.is_none() && self.score.is_none() && self.zero_bytes == 0 {
+            // Only the patterns tell symbols apart, so those that they treat alike go as one.
+            let allowing = &self.allowing[step];
+            symbols.sort_by_key(|&(number, _)| allowing[number]);
+            symbols.dedup_by(|(next, (_, more)), (kept, (_, chance))| {
+                let is_alike = allowing[*next] == allowing[*kept];
+                *chance += if is_alike { *more } else { 0.0 };
+                is_alike
+            });
+        }
         for (state, chances) in layer {
-            for (number, &(symbol, chance)) in self.symbols.iter().enumerate() {
+            for &(number, (symbol, chance)) in &symbols {
                 let within = part.map_or(Some(([false; 2], 1.0)), |part| {
                     part.step(state.is_at_end, place, symbol)
                 });
