@@ -166,6 +166,7 @@ fn a_word_list_is_read_as_people_save_it_or_its_line_is_named() {
     for list in [
         &b"\xEF\xBB\xBFc0f\r\n\r\nAB"[..],
         b"# caf\xE9\r 0xAB\t# mine\r0XC0F \rab\r",
+        b"\"ab\",,\n,,\nc0f;\n",
         &Vec::from_iter(utf16),
     ] {
         assert_eq!(found(list), clean, "{list:?}");

@@ -104,6 +104,8 @@ fn code_that_could_not_deploy_is_refused_with_the_cause() {
         (&word, "--init-code-hash"),
         (&word[..40], "an address"),
         (&"00".repeat(49_153), "at most 49152"),
+        // An empty contract's runtime code, built with no hash in its metadata.
+        ("5f80fdfea164736f6c634300081a000a", "runtime code"),
         ("0x0", "odd"),
         ("0g", "hex digit"),
         ("60__$ab$__", "library"),

@@ -3,7 +3,7 @@
 use super::ethereum::Address;
 use super::target::Target;
 
-/// A message with Keccak's first padding byte after it. The longest has 96 bytes.
+/// A message of at most 96 bytes, followed by Keccak's first padding byte.
 #[derive(Clone, Copy)]
 pub struct Block {
     bytes: [u8; 8 * Self::LANES],
@@ -14,7 +14,7 @@ pub struct Block {
 }
 
 impl Block {
-    /// Keccak's lanes of 8 bytes that any message fits.
+    /// How many of Keccak's lanes of 8 bytes the longest message and that byte take.
     pub const LANES: usize = 13;
 
     fn new(message: &[u8], gap: usize) -> Self {
@@ -35,11 +35,11 @@ impl Block {
 
 /// The hashes from a point or a salt to an address.
 pub struct HashChain {
-    /// Takes the salt. Without it the first hash is that of a point.
+    /// The message whose gap takes the salt. A target of keys has none, and hashes a point first.
     pub salted: Option<Block>,
-    /// Takes the whole hash before it, as the salt of a CREATE2.
+    /// A CREATE2, whose salt is the whole hash before it.
     pub create2: Option<Block>,
-    /// Takes the address before it, as the sender of a CREATE.
+    /// A CREATE, whose sender is the address from the hash before it.
     pub create: Option<Block>,
 }
 

@@ -61,8 +61,10 @@ fn named_flags(text: &str) -> Option<u16> {
         let text = text.to_ascii_lowercase().replace(|it: char| it.is_whitespace(), "");
         text.replace(['-', '_'], "").replace("returnsdelta", "returndelta")
     };
-    let text = simplified(text).replace("hooks.", "");
-    let list = text.trim_start_matches("uint160").trim_start_matches("permissions");
+    let code = String::from_iter(text.lines().filter_map(|line| line.split("//").next()));
+    let text = simplified(&code).replace("hooks.", "");
+    let list =
+        ["return", "uint160", "permissions"].into_iter().fold(&*text, str::trim_start_matches);
     let list = list.trim_matches(['(', '{', '}', ')', ';', ',']);
     list.split([',', '|']).try_fold(0, |flags, item| {
         let (name, is_set) = item.split_once(':').unwrap_or((item, "true"));

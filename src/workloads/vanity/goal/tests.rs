@@ -100,7 +100,7 @@ fn scores_and_flags_are_those_of_uniswap() {
         "c8",
         "beforeSwap, AFTER_SWAP,before-swap-returns-delta",
         "uint160(Hooks.BEFORE_SWAP_FLAG | Hooks.AFTER_SWAP_FLAG\n| Hooks.BEFORE_SWAP_RETURNS_DELTA_FLAG)",
-        "Hooks.Permissions({beforeSwap: true, afterSwap: true, afterDonate: false, beforeSwapReturnDelta: true});",
+        "return Hooks.Permissions({beforeSwap: true, // a fee, or none\n afterSwap: true, afterDonate: false, beforeSwapReturnDelta: true});",
     ] {
         assert_eq!(Pattern::hook_flags(spelling), Pattern::masked("3fff=c8"), "{spelling}");
     }

@@ -113,7 +113,7 @@ impl Words {
     pub fn read(path: &Path, notation: Notation, is_cased: bool) -> Result<Self> {
         let text = files::read_text(path, FILE_LIMIT).map_err(|error| error.about("words"))?;
         let lines = text.lines().flat_map(|line| line.split('\r'));
-        let words = lines.map(|line| line.split('#').next().unwrap_or_default().trim());
+        let words = lines.map(word_on);
         let entries = (1..).map(Some).zip(words).filter(|(_, word)| !word.is_empty());
         Self::from_entries(notation, is_cased, entries)
             .map_err(|error| error.within(format_args!("--words {}", path.display())))
@@ -177,6 +177,12 @@ impl Words {
         let patterns = shortest.into_iter().filter_map(|word| Pattern::prefix(word).ok());
         patterns.map(|pattern| (pattern.bits.range(), pattern.case)).collect()
     }
+}
+
+/// A line without its comment, and without the quotes and empty columns that a spreadsheet adds.
+fn word_on(line: &str) -> &str {
+    let before_comment = line.split('#').next().unwrap_or_default();
+    before_comment.trim().trim_end_matches([',', ';']).trim_matches('"')
 }
 
 fn compare(a: &str, b: &str, is_cased: bool) -> Ordering {

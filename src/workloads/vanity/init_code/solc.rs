@@ -1,4 +1,4 @@
-//! What bare bytecode tells of itself, by the opening instructions that solc gives every contract.
+//! What bare bytecode tells of itself, by the opening instructions and the metadata that solc gives it.
 //! Code from other compilers shows none of these signs, and is taken as it is.
 
 const SUB: u8 = 0x03;
@@ -41,12 +41,16 @@ fn opening(code: &[u8]) -> Option<Vec<Instruction<'_>>> {
 /// Whether this is the code of a deployed contract. Init code has no calldata to read, and must
 /// copy the contract out of itself.
 pub fn is_runtime_code(code: &[u8]) -> bool {
-    /// The length of the metadata that solc appends.
-    const TRAILER: [u8; 2] = [0x00, 0x33];
-    opening(code).is_some_and(|opening| {
-        opening.iter().any(|it| it.opcode == CALLDATALOAD)
-            || code.ends_with(&TRAILER) && instructions(code).all(|it| it.opcode != CODECOPY)
-    })
+    let reads_calldata =
+        |opening: Vec<Instruction>| opening.iter().any(|it| it.opcode == CALLDATALOAD);
+    opening(code).is_some_and(reads_calldata)
+        || has_metadata(code) && instructions(code).all(|it| it.opcode != CODECOPY)
+}
+
+/// solc ends code with metadata whose last entry is its own version, in three bytes, and then with
+/// two bytes of length.
+fn has_metadata(code: &[u8]) -> bool {
+    code.split_last_chunk::<5>().is_some_and(|(before, _)| before.ends_with(b"\x64solc\x43"))
 }
 
 /// Where the constructor's arguments begin, if it takes any. It finds their size by subtracting
