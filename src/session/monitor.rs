@@ -18,6 +18,8 @@ use crate::meter::Meter;
 use crate::scheduler::Job;
 use crate::sync::IgnorePoison;
 
+/// A run that is shorter than the first interval writes no file.
+const FIRST_INTERVAL: Duration = Duration::from_millis(200);
 const INTERVAL: Duration = Duration::from_millis(500);
 /// A device's speed is the mean over about this many intervals.
 const READINGS: u32 = 10;
@@ -57,14 +59,14 @@ impl Monitor {
             };
             let (sender, receiver) = mpsc::channel();
             let thread = std::thread::spawn(move || {
-                loop {
+                StatusFile::remove_stale(&watcher.dir);
+                let mut wait = FIRST_INTERVAL;
+                while receiver.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
                     // The work does not depend on it, and reports a full disk itself.
                     if let Err(error) = watcher.update() {
                         log::debug!("`quern status` is out of date: {error}");
                     }
-                    if receiver.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout) {
-                        break;
-                    }
+                    wait = INTERVAL;
                 }
             });
             (sender, thread)

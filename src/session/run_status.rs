@@ -79,14 +79,18 @@ pub struct StatusFile {
 }
 
 impl StatusFile {
-    /// Makes the file, and removes those of runs that have died.
-    pub fn create(dir: &Path) -> Result<Option<Self>> {
-        for path in status_files(dir)? {
+    /// Removes the files of runs that have died. One that stays does no harm.
+    pub fn remove_stale(dir: &Path) {
+        for path in status_files(dir).unwrap_or_default() {
             if let Ok(Some(lock)) = FileLock::try_take(&path) {
                 remove_requests(&path);
                 drop(lock.removing_file());
             }
         }
+    }
+
+    /// It is `None` if another process took the new file for a stale one.
+    pub fn create(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(format!("{PREFIX}{:016x}.json", fastrand::u64(..)));
         let lock = FileLock::try_take(&path)?;
         Ok(lock.map(|lock| Self { path, length: 0, _lock: lock.removing_file() }))

@@ -58,6 +58,28 @@ fn a_stop_saves_the_audited_units_and_the_next_run_does_only_the_rest() {
 }
 
 #[test]
+fn a_periodic_save_that_fails_is_tried_again() {
+    let (folder, toy) = (Folder::new(), Toy::new(300, |_| Conduct::Right));
+    let (session, path) = (session(&folder, ""), key(&toy).path(folder.path()));
+    let search = session.start(Arc::new(toy.clone()), SearchOptions::default()).unwrap();
+    std::fs::create_dir_all(path.join("in the way")).unwrap();
+    let (mut asked, mut saved) = (0, 0);
+    let outcome = search.finish(|update| {
+        if let Update::Saved(_) = update {
+            saved += 1;
+            return Ok(Flow::Continue);
+        }
+        asked += 1;
+        if asked == 2 {
+            std::fs::remove_dir_all(&path).unwrap();
+        }
+        Ok(Flow::Save)
+    });
+    assert_eq!(outcome.unwrap().unwrap().progress.hits, toy.hits());
+    assert!(saved > 0 && saved == asked - 1, "{saved} of {asked}");
+}
+
+#[test]
 fn a_damaged_checkpoint_or_one_with_a_false_hit_means_a_fresh_start() {
     let toy = Toy::new(40, |_| Conduct::Right);
     let claim = |hits: &[Candidate]| {

@@ -13,6 +13,7 @@ const SALTS: &str = "vanity create3 --unguarded --start 0 --device cpu \
                      --deployer 0x0000000000000000000000000000000000000001";
 const ENDLESS: &str = "--prefix ffffffffffffffff --duty 10";
 const QUICK_JOB: &str = "[[job]]\nworkload = 'factor'\nexponent = 11\nfrom = 1\nto = 8\n";
+const QUICK_SEARCH: &str = "[[job]]\nworkload = 'vanity'\ntarget = 'account'\nprefix = 'a'\n";
 
 #[track_caller]
 fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
@@ -108,6 +109,30 @@ fn a_batch_that_is_asked_to_finish_does_its_current_job_and_no_other() {
 }
 
 #[test]
+#[cfg(unix)]
+fn time_spent_suspended_is_no_hang() {
+    if !crate::common::has_opencl() {
+        return;
+    }
+    let folder = Folder::new();
+    let search = SALTS.replace("cpu", "opencl") + " --prefix ffffffffffffffff";
+    let mut run = spawn(&folder, &mut folder.command(&(search + " --duty 50 --hang-deadline 6s")));
+    let signal = |number| {
+        // SAFETY: the call takes no pointer, and the child is not reaped, so the id is still its.
+        assert_eq!(unsafe { libc::kill(run.0.id() as i32, number) }, 0);
+    };
+    until("it has a speed", || status(&folder)["speed"].as_f64());
+    for _ in 0..2 {
+        signal(libc::SIGSTOP);
+        std::thread::sleep(Duration::from_secs(9));
+        signal(libc::SIGCONT);
+        std::thread::sleep(Duration::from_secs(7));
+    }
+    signal(libc::SIGTERM);
+    assert_eq!(exit_status(&mut run), Some(130), "{}", folder.read("log"));
+}
+
+#[test]
 fn a_stop_does_not_wait_for_a_reader() {
     let folder = Folder::new();
     let (_reader, writer) = std::io::pipe().unwrap();
@@ -125,7 +150,7 @@ fn a_stop_does_not_wait_for_a_reader() {
 fn each_kind_of_event_runs_its_own_command_in_order() {
     let folder = Folder::new();
     let keys = ["result", "failure", "idle"].map(|it| format!("on-{it} = 'echo {it}>> events'\n"));
-    folder.write("quern.toml", keys.concat() + QUICK_JOB);
+    folder.write("quern.toml", keys.concat() + QUICK_SEARCH);
     folder.run("run --device cpu").exits(0);
     let events = || Vec::from_iter(folder.read("events").split_whitespace().map(str::to_owned));
     until("both have run", || (events().len() == 2).then_some(()));
@@ -176,11 +201,11 @@ fn a_barred_kernel_and_the_end_of_the_run_are_both_failures() {
 #[cfg(unix)]
 fn a_command_that_does_not_end_holds_up_neither_the_work_nor_the_exit() {
     let folder = Folder::new();
-    folder.write("quern.toml", format!("{QUICK_JOB}{}", QUICK_JOB.replace("11", "23")));
+    folder.write("quern.toml", format!("{QUICK_SEARCH}count = 2\n"));
     let mut command = folder.command("run --device cpu");
     command.args(["--on-result", "while [ -e quern.toml ]; do sleep 1; done; cat >> events"]);
     assert!(!Ran::of(&mut command).exits(0).stderr.contains("killed"));
-    assert_eq!(json_lines(&folder.read("results.json.txt")).len(), 2);
+    assert_eq!(json_lines(&folder.read("vanity-results.jsonl")).len(), 2);
     assert_eq!(folder.read("events"), "");
     std::fs::remove_file(folder.join("quern.toml")).unwrap();
     assert_eq!(events(&folder, 2).len(), 2);

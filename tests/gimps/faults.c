@@ -26,9 +26,10 @@
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
+/* A run's status file is written by the clock and holds no state, so its calls do not count. */
 static int watched(const char *path) {
     const char *dir = getenv("FAULT_DIR");
-    return dir && !strncmp(path, dir, strlen(dir));
+    return dir && !strncmp(path, dir, strlen(dir)) && !strstr(path, "/.quern-run-");
 }
 
 static int watched_fd(int fd) {
