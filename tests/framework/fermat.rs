@@ -67,9 +67,8 @@ fn it_gets_selftest_bench_and_batch_files() {
     );
     assert_eq!(run(&folder, "run batch.toml --device cpu").exits(0).stdout, "");
 
-    // As after a kill between the result and the note that the job is done.
-    let ledger = folder.read("batch.done");
-    folder.write("batch.done", &ledger[..=ledger.trim_end().rfind('\n').unwrap()]);
+    // As version 0.1.0 leaves it, if killed between the result and the note that the job is done.
+    folder.write("batch.done", folder.read("batch.done").replace("finished", "started"));
     run(&folder, "run batch.toml --device cpu").exits(0);
     assert_eq!(json_lines(&folder.read("fermat-results.jsonl")).len(), 1);
 }
