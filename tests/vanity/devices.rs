@@ -84,18 +84,24 @@ fn no_tunable_and_no_number_of_devices_changes_the_hits() {
 fn an_offset_that_cancels_the_key_costs_none_of_its_neighbours() {
     let row = rows(&VECTORS["split"]).iter().find(|row| row["private"].is_null()).unwrap();
     let (high, low) = text(&row["offset"]).split_at(56);
-    let start = format!("0x{high}{:08x}", u32::from_str_radix(low, 16).unwrap() - 3);
+    let cancelling = u32::from_str_radix(low, 16).unwrap();
+    // The keys -k and k have the same six images, so only plain offsets can span both sides.
+    let ranges =
+        [(3, "--span 4", 3 * 6), (0, "--span 4", 3 * 6), (3, "--span 7 --plain-offsets", 6)];
     for device in device_kinds() {
-        let flags = format!(
-            "--device {device} --public-key {} --start {start} --span 7",
-            text(&row["seed_public"])
-        );
-        let found = Folder::new()
-            .run(&format!("vanity account --json --all --bits 0=0 {flags}"))
-            .exits(0)
-            .objects();
-        assert_eq!(found.len(), 6 * 6, "{device}");
-        assert!(addresses(&found).contains(&text(&VECTORS["keys"][0]["address"])));
+        for (before, span, count) in ranges {
+            let flags = format!(
+                "--device {device} --public-key {} --start 0x{high}{:08x} {span}",
+                text(&row["seed_public"]),
+                cancelling - before
+            );
+            let found = Folder::new()
+                .run(&format!("vanity account --json --all --bits 0=0 {flags}"))
+                .exits(0)
+                .objects();
+            assert_eq!(found.len(), count, "{flags}");
+            assert!(addresses(&found).contains(&text(&VECTORS["keys"][0]["address"])));
+        }
     }
 }
 
