@@ -9,7 +9,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 # Tests that need OpenCL, a NATS server or an EVM pass without one. These make them fail instead.
-export QUERN_REQUIRE_OPENCL=1 QUERN_REQUIRE_NATS=1 QUERN_REQUIRE_EVM=1
+export QUERN_REQUIRE_OPENCL=1 QUERN_REQUIRE_NATS=1 QUERN_REQUIRE_EVM=1 QUERN_REQUIRE_BITCOINJS=1
 
 # Runs a command that needs the network, up to three times.
 fetch() {

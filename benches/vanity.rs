@@ -14,7 +14,7 @@ use quern::store::Candidate;
 use quern::workloads::Workload;
 use quern::workloads::vanity::Vanity;
 
-/// Addresses or permutations in one turn: whole pieces of the CPU device.
+/// Addresses or permutations in one turn: whole chunks of the CPU device.
 const COUNT: u64 = 73_728;
 
 struct Permutations;
@@ -31,9 +31,6 @@ impl BackendClosure for Permutations {
 fn vanity(criterion: &mut Criterion) {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
     let (device, settings) = (&Device::host(), &Settings::default());
-    let variant = Vanity.variants().iter().find(|it| it.is_host()).unwrap();
-    let tuning = &Tuning::defaults(variant, &device.info);
-    let watch = Watch { variant, rarity: Watch::RAREST, bar: 0 };
 
     let mut group = criterion.benchmark_group("vanity");
     group.throughput(Throughput::Elements(COUNT));
@@ -41,6 +38,9 @@ fn vanity(criterion: &mut Criterion) {
         bencher.iter(|| Keccak::new().with_backend(Permutations))
     });
     for job in Vanity.bench_jobs() {
+        let variant = job.variants().iter().find(|it| it.is_host()).unwrap();
+        let tuning = &Tuning::defaults(variant, &device.info);
+        let watch = Watch { variant, rarity: Watch::RAREST, bar: 0 };
         let engine = job.open(&Setup { device, variant, tuning, settings }).unwrap();
         let mut stream = engine.stream().unwrap();
         let spans = vec![Span { unit: 0, first: 0, count: COUNT }];

@@ -73,6 +73,17 @@ INLINE uint unhoisted(uint x) {
   return x;
 }
 
+// x + y, where `one` is 1 and the compiler cannot know that. From Volta on NVIDIA's multiplier then
+// does it, beside the units that shift and do logic.
+INLINE uint add_on_multiplier(uint x, uint y, uint one) {
+#if NVIDIA >= 70
+  asm("mad.lo.u32 %0, %0, %1, %2;" : "+r"(x) : "r"(one), "r"(y));
+  return x;
+#else
+  return x + y;
+#endif
+}
+
 // x << by, or 0 if `by` is 32 or more.
 INLINE uint shift_left_or_zero(uint x, uint by) {
 #ifdef NVIDIA

@@ -9,7 +9,12 @@
 //   SALT_END   that message's length in bytes (salts.cl)
 //   GUARDED    1: the first hash is the salt of a CREATE2
 //   CREATES    1: the last hash is a CREATE from the address before it
+//   HASH160S   0 for Keccak; 1: the address is the hash160 of a key; 2: of the script around that
 //   CASED      1: some pattern fixes the case of a letter
+//
+// and with HASH160S:
+//   ON_GPU           1: the hashes are unrolled, and a group runs them in step
+//   MULTIPLIER_ADDS  1: their additions go to `add_on_multiplier`
 
 // Places in Parameters.lanes.
 #define ROUND_CONSTANTS 0
@@ -52,7 +57,7 @@ typedef struct {
   uint zero_bytes, or_leading;       // it has so many zero bytes anywhere, or so many in front
   uint bucket_bits;                  // of the table of ranges.h; 0 if the goal has none
   uint pattern_count, infix_count;
-  uint padding;
+  uint one;                          // 1, for `add_on_multiplier`
   Pattern patterns[MOST_ALTERNATIVES];  // it fits one of these
   Infix infixes[MOST_ALTERNATIVES];     // it contains one of these, if there are any
 } Parameters;

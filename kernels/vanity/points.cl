@@ -1,4 +1,4 @@
-// Accounts and their contracts: the addresses of consecutive curve points.
+// The walk through consecutive curve points. `try_point` of ethereum.h or bitcoin.h hashes each.
 //
 // The host cuts the offsets into rows of two points for each work-item, and gives the point at the
 // centre C of each, half-way between two offsets. Work-item t owns the step S = (t + 1/2) G and
@@ -8,36 +8,11 @@
 
 #ifndef SALT_AT
 
-typedef struct { Number x, y; } Point;
-
 // Candidate `point * IMAGES + image` of a row counts if it is among the `count` from `first` on.
 typedef struct {
   Point centre;
   uint first, count;
 } Row;
-
-// The addresses of a point (x, y) are those of (beta^j x, y) and (beta^j x, -y), for j = 0, 1, 2.
-// Coordinates are kept in the order x, y, -y, beta x, beta^2 x, as the lanes of a message.
-#define COORDINATES (IMAGES == 1 ? 2 : 5)
-
-INLINE void point_lanes(Subgroup subgroup, Lane lanes[COORDINATES][4], Number x, Number y) {
-  Number coordinates[COORDINATES] = {x, y};
-#if IMAGES > 1
-  const Number beta = {{0x719501ee, 0xc1396c28, 0x12f58995, 0x9cf04975, 0xac3434e9, 0x6e64479e, 0x657c0710, 0x7ae96a2b}};
-  coordinates[2] = negation(y);
-  coordinates[3] = product(x, beta);
-  coordinates[4] = difference(negation(x), coordinates[3]);  // 1 + beta + beta^2 = 0
-#endif
-#pragma unroll 1
-  for (int c = 0; c < COORDINATES; c++) {
-    Number value = reduced(coordinates[c]);
-    UNROLL_LANES
-    for (int i = 0; i < 4; i++) {
-      Lane own = {swap_bytes(value.w[7 - 2 * i]), swap_bytes(value.w[6 - 2 * i])};
-      lanes[c][i] = to_subgroup(subgroup, own);
-    }
-  }
-}
 
 // `products` has room for `depth` numbers for each work-item: that many rows share an inversion.
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
@@ -71,25 +46,16 @@ void try_rows(__global Reports *reports, __constant Parameters *parameters, __gl
       } else {
         step_y = negation(step_y);
       }
-      Number slope = product(difference(centre->y, step_y), dx_inverse);
-      Number x = difference(difference(product(slope, slope), centre->x), step->x);
-      Number y = difference(product(slope, difference(centre->x, x)), centre->y);
-      Lane lanes[COORDINATES][4];
-      point_lanes(subgroup, lanes, x, y);
+      Sum sum;
+      sum.slope = product(difference(centre->y, step_y), dx_inverse);
+      sum.x = difference(difference(product(sum.slope, sum.slope), centre->x), step->x);
 
+      uint candidate = (ahead ? width + id : width - 1 - id) * IMAGES;
 #pragma unroll 1
-      for (uint image = 0; image < IMAGES; image++) {
-        Lane s[25];
-#pragma unroll
-        for (int i = 0; i < 4; i++) s[i] = lanes[image < 2 ? 0 : 2 + image / 2][i], s[4 + i] = lanes[1 + image % 2][i];
-        s[8] = uniform_lane(subgroup, 1);
-        derive(subgroup, s, 9);
-        if (is_sought(subgroup, parameters, ranges, s)) {
-          uint candidate = (ahead ? width + id : width - 1 - id) * IMAGES + image;
-          if (candidate - rows[r].first < rows[r].count) report(reports, r, candidate);
-        }
-        rejoin(subgroup);
+      for (uint sought = try_point(subgroup, parameters, ranges, sum, centre); sought; sought >>= 1, candidate++) {
+        if (sought & 1 && candidate - rows[r].first < rows[r].count) report(reports, r, candidate);
       }
+      rejoin(subgroup);
     }
   }
 }

@@ -52,6 +52,15 @@ fn an_account_search_saves_its_seed_first_sends_no_secret_and_stops_by_itself() 
 }
 
 #[test]
+fn a_bitcoin_search_yields_its_key() {
+    let Some(site) = Site::new() else { return };
+    write_job(&site, "target = 'bitcoin'\nprefix = '1Abc'");
+    site.run("submit jobs.toml").exits(0);
+    site.end(site.worker("a", "--idle-limit 1ms"), "a").exits(0);
+    assert!(collect_key(&site)["address"].as_str().unwrap().starts_with("1Abc"));
+}
+
+#[test]
 fn a_timed_hunt_ends_by_itself_and_yields_only_its_best_key() {
     let Some(site) = Site::new() else { return };
     write_job(&site, "target = 'account'\nscore = 'zero-bytes'\nmin-score = 1\ntime = '10s'");

@@ -137,7 +137,7 @@ fn a_wrong_curve_gives_no_key_and_another_device_does_the_work() {
         return;
     }
     let folder = Folder::new();
-    folder.spoil_kernel("vanity/points.cl", "0x719501ee", "0x719501ef");
+    folder.spoil_kernel("vanity/curve.h", "0x719501ee", "0x719501ef");
     let flags = "--kernel-dir kernels --kernel keccak-plain";
     assert_eq!(
         folder.run(&format!("vanity account --prefix c0 --device opencl {flags}")).exits(4).stdout,

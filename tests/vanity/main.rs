@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+
+mod bitcoin;
 mod devices;
 #[cfg(unix)]
 mod evm;

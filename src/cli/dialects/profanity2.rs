@@ -14,8 +14,8 @@ use crate::config::{DeviceChoice, Settings};
 use crate::session::{Console, Session, Status};
 use crate::sync::IgnorePoison;
 use crate::workloads::vanity::{
-    Bits, Goal, KeyTarget, Match, OutputPolicy, Pattern, Score, Scoring, SearchRequest, StopRule,
-    Target,
+    Bits, Derivation, Goal, KeyTarget, Match, OutputPolicy, Pattern, Score, Scoring, SearchRequest,
+    StopRule, Target,
 };
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -176,7 +176,7 @@ fn search(flags: &Flags) -> Result<()> {
         .ok_or(Error::bad_input("give the seed's public key with -z; `quern key new` makes one"))?;
     let keys = KeyTarget {
         public_key: public_key.parse().refuse("-z")?,
-        nonce: flags.contract.then_some(0),
+        derivation: if flags.contract { Derivation::Contract(0) } else { Derivation::Account },
         plain_offsets: true,
     };
     let (count, only_better) = (flags.benchmark.then_some(1), goal.scoring().is_some());

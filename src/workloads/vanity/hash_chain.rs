@@ -1,5 +1,6 @@
 //! A target as devices compute it: a chain of one-block hashes, each with a gap for the one before.
 
+use super::bitcoin::AddressType;
 use super::ethereum::Address;
 use super::target::Target;
 
@@ -41,6 +42,9 @@ pub struct HashChain {
     pub create2: Option<Block>,
     /// A CREATE, whose sender is the address from the hash before it.
     pub create: Option<Block>,
+    /// For Bitcoin, how often RIPEMD-160 of SHA-256 takes Keccak's place: once for the public key,
+    /// and for P2SH again for the script.
+    pub hash160s: u64,
 }
 
 impl HashChain {
@@ -48,7 +52,13 @@ impl HashChain {
         let create = |nonce| Block::new(&Address::default().creation(nonce), 2);
         match target {
             Target::Keys(keys) => {
-                Self { salted: None, create2: None, create: keys.nonce.map(create) }
+                let hash160s = match keys.derivation.address_type() {
+                    None => 0,
+                    Some(AddressType::P2pkh | AddressType::P2wpkh) => 1,
+                    Some(AddressType::P2shP2wpkh) => 2,
+                };
+                let create = keys.derivation.nonce().map(create);
+                Self { salted: None, create2: None, create, hash160s }
             }
             Target::Salts(salts) => {
                 let message =
@@ -61,6 +71,7 @@ impl HashChain {
                     salted: guard.or(Some(create2)),
                     create2: guard.and(Some(create2)),
                     create: salts.proxy_nonce().map(create),
+                    hash160s: 0,
                 }
             }
         }
@@ -75,6 +86,7 @@ impl HashChain {
         salt.chain([
             ("GUARDED", self.create2.is_some().into()),
             ("CREATES", self.create.is_some().into()),
+            ("HASH160S", self.hash160s),
         ])
         .collect()
     }

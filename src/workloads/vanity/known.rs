@@ -9,12 +9,13 @@ use std::sync::Arc;
 
 use ruint::aliases::{U160, U256};
 
+use super::bitcoin::AddressType;
 use super::ethereum::{Address, keccak};
 use super::goal::{Goal, Match, Notation, Pattern, Score, Scoring, Words};
 use super::hash_chain::HashChain;
 use super::job::{Inputs, LONGEST_SPAN, VanityJob};
 use super::stop_rule::StopRule;
-use super::target::{Guard, KeyTarget, PublicKey, SaltTarget, Target};
+use super::target::{Derivation, Guard, KeyTarget, PublicKey, SaltTarget, Target};
 use super::vectors::{self, Sweep, Vector};
 use crate::device::DeviceKind;
 use crate::scheduler::{Case, Job};
@@ -67,8 +68,7 @@ fn from_vector(vector: &Vector, lead: u8, is_cased: bool) -> Case {
 }
 
 fn from_sweep(sweep: &Sweep) -> Case {
-    let goal = Pattern::prefix(sweep.prefix).expect("the prefix is hex").in_any_case().into();
-    let job = job(&sweep.hits[0].target, goal, sweep.start, sweep.span);
+    let job = job(&sweep.hits[0].target, sweep.goal.clone(), sweep.start, sweep.span);
     case(
         format!("sweep of {}", job.title()),
         job,
@@ -227,9 +227,12 @@ pub fn for_job(own: &VanityJob) -> Vec<Case> {
     cases
 }
 
+fn keys(derivation: Derivation, plain_offsets: bool) -> Target {
+    Target::Keys(KeyTarget { public_key: PublicKey::generator(), derivation, plain_offsets })
+}
+
 /// An account, a CREATE2 and a CREATE3 with a hashed caller, then the other common targets.
 fn typical_targets() -> [Target; 5] {
-    let keys = KeyTarget { public_key: PublicKey::generator(), nonce: None, plain_offsets: false };
     let create2 = SaltTarget {
         deployer: Address::of(&[b"factory"]),
         init_code_hash: Some(keccak(&[])),
@@ -242,18 +245,17 @@ fn typical_targets() -> [Target; 5] {
         guard: Guard::PackedCaller,
         ..create2.clone()
     };
-    let (plain, contract) =
-        (KeyTarget { plain_offsets: true, ..keys }, KeyTarget { nonce: Some(0), ..keys });
     [
-        Target::Keys(keys),
+        keys(Derivation::Account, false),
         Target::Salts(create2),
         Target::Salts(create3),
-        Target::Keys(plain),
-        Target::Keys(contract),
+        keys(Derivation::Account, true),
+        keys(Derivation::Contract(0), false),
     ]
 }
 
-/// Each form of chain is a program to compile, so the quick test keeps to three.
+/// Each form of chain is a program to compile, so the quick test keeps to three of Ethereum's
+/// and two of Bitcoin's.
 pub fn for_selftest(full: bool) -> Vec<Case> {
     let [account, create2, create3, plain, contract] = typical_targets();
     let mut cases = vec![
@@ -266,6 +268,14 @@ pub fn for_selftest(full: bool) -> Vec<Case> {
     cases.extend(modes.split(' ').map(|it| sample.scored(it.parse().expect("the mode exists"))));
     for (target, is_cased) in [(&account, false), (&create2, false), (&create3, true)] {
         cases.extend(Sample::new(target, is_cased).conditions());
+    }
+
+    for kind in [AddressType::P2pkh, AddressType::P2shP2wpkh] {
+        for plain_offsets in [false, true].into_iter().filter(|&is_plain| full || !is_plain) {
+            let target = keys(Derivation::Bitcoin(kind), plain_offsets);
+            cases.push(planted(&target, 256, false));
+            cases.extend(Sample::new(&target, false).ranges());
+        }
     }
 
     let programs: Vec<_> = cases.iter().map(|case| case.job.build_key()).collect();
@@ -289,11 +299,10 @@ pub fn for_selftest(full: bool) -> Vec<Case> {
             cases.push(planted(target, 256, false));
             cases.extend(Sample::new(target, false).conditions());
         }
-        let Target::Keys(keys) = contract else { unreachable!("a contract has a key") };
         let nonces = [1, 127, 128, 65_536, 1 << 40, u64::MAX - 1];
-        cases.extend(nonces.map(|nonce| {
-            planted(&Target::Keys(KeyTarget { nonce: Some(nonce), ..keys }), 32, false)
-        }));
+        cases.extend(
+            nonces.map(|nonce| planted(&keys(Derivation::Contract(nonce), false), 32, false)),
+        );
     }
     cases.sort_by_cached_key(|case| case.job.build_key());
     cases
@@ -309,11 +318,18 @@ pub fn at_edges(probe: &Probe) -> Vec<Case> {
     vec![planted_around(target, span, goal.is_cased(), &[row / 2, row, 2 * row])]
 }
 
-/// A six-digit prefix on each common target.
+/// A prefix of about six characters on each common target.
 pub fn bench_jobs() -> Vec<Arc<dyn Job>> {
     let goal = Goal::from(Pattern::prefix("c0ffee").expect("the prefix is hex").in_any_case());
-    let bench_job = |target| {
-        Arc::new(job(&target, goal.clone(), start_before_carry(&target, 0), LONGEST_SPAN)) as _
+    let bench_job = |(target, goal)| {
+        Arc::new(job(&target, goal, start_before_carry(&target, 0), LONGEST_SPAN)) as _
     };
-    typical_targets().map(bench_job).into()
+    let prefixes = [(AddressType::P2pkh, "1Quern"), (AddressType::P2shP2wpkh, "3Quern")];
+    let of_bitcoin = prefixes.map(|(kind, prefix)| {
+        let words = Words::new(Notation::Bitcoin(kind), true, [prefix.into()]);
+        let goal = words.and_then(Goal::try_from).expect("some address has the prefix");
+        (keys(Derivation::Bitcoin(kind), false), goal)
+    });
+    let of_ethereum = typical_targets().map(|target| (target, goal.clone()));
+    of_ethereum.into_iter().chain(of_bitcoin).map(bench_job).collect()
 }

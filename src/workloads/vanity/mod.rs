@@ -1,10 +1,13 @@
-//! Ethereum vanity addresses: accounts, their contracts, and salts for CREATE2, CREATE3 and Safes.
+//! Vanity addresses: Ethereum's accounts, their contracts, and salts for CREATE2, CREATE3 and
+//! Safes; and Bitcoin's addresses of one key.
 //!
 //! A [`Target`] turns a number into addresses and a [`Goal`] says which are wanted. Together with
 //! a range they make a [`VanityJob`], which holds no secret. A [`SearchRequest`] runs such jobs and
 //! keeps the results.
 
 mod abi;
+mod any_address;
+mod bitcoin;
 mod cpu;
 mod ethereum;
 mod flags;
@@ -25,6 +28,8 @@ mod text;
 mod variants;
 mod vectors;
 
+pub use any_address::AnyAddress;
+pub use bitcoin::AddressType;
 pub use ethereum::{Address, Bytes, Word};
 pub use goal::{Bits, Goal, Match, Pattern, Score, Scoring};
 pub use job::{Inputs, VanityJob};
@@ -33,4 +38,4 @@ pub use plugin::Vanity;
 pub use search::{OutputPolicy, SearchRequest};
 pub use stop_rule::StopRule;
 pub use target::safe::Safe;
-pub use target::{Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};
+pub use target::{Derivation, Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};

@@ -84,12 +84,11 @@ impl Job for VanityJob {
     }
 
     fn title(&self) -> String {
-        let plain = matches!(&self.inputs.target, Target::Keys(keys) if keys.plain_offsets);
-        format!(
-            "{} search{}",
-            self.inputs.target.name(),
-            if plain { " with plain offsets" } else { "" }
-        )
+        let target = &self.inputs.target;
+        let start = target.address_type().map(|kind| format!(" for {}...", kind.start()));
+        let is_plain = matches!(target, Target::Keys(keys) if keys.plain_offsets);
+        let offsets = if is_plain { " with plain offsets" } else { "" };
+        format!("{} search{}{offsets}", target.name(), start.unwrap_or_default())
     }
 
     fn units(&self) -> u64 {
@@ -102,7 +101,11 @@ impl Job for VanityJob {
     }
 
     fn variants(&self) -> &'static [Variant] {
-        variants::VARIANTS
+        variants::at_level(self.level())
+    }
+
+    fn level(&self) -> u32 {
+        if self.chain.hash160s > 0 { variants::HASH160_LEVEL } else { variants::KECCAK_LEVEL }
     }
 
     fn build_key(&self) -> String {

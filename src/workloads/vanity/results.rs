@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 use zeroize::Zeroizing;
 
+use super::any_address::AnyAddress;
 use super::ethereum::{Address, Word};
 use super::job::{Inputs, VanityJob};
 use super::target::Target;
@@ -17,7 +18,7 @@ pub const FILE: &str = "vanity-results.jsonl";
 const FORMAT: u32 = 1;
 
 /// What a line of text shows after the address, if the result has it.
-const SHOWN: [&str; 22] = [
+const SHOWN: [&str; 24] = [
     "score",
     "word",
     "account",
@@ -40,6 +41,8 @@ const SHOWN: [&str; 22] = [
     "encrypted",
     "key_file",
     "private_key",
+    "wif",
+    "descriptor",
 ];
 
 /// A hit that the host has derived and scored.
@@ -47,7 +50,7 @@ const SHOWN: [&str; 22] = [
 pub struct Finding {
     /// Its place in the job.
     pub place: u128,
-    /// The address that meets the goal.
+    /// The address that meets the goal; for Bitcoin, the hash that it spells.
     pub address: Address,
     /// Its score, if the goal is one.
     pub score: Option<u32>,
@@ -60,7 +63,7 @@ impl Finding {
         let (number, image) = job.number_at(self.place);
         let Inputs { target, goal, .. } = &job.inputs;
         let mut parts = vec![
-            json!({ "address": self.address }),
+            json!({ "address": AnyAddress::new(target.address_type(), self.address) }),
             goal.describe(self.address),
             json!({ "target": target.name() }),
             target.describe(number, image),
@@ -113,14 +116,14 @@ pub fn path(session: &Session) -> PathBuf {
     session.settings.dir.join(FILE)
 }
 
-/// Visits a file's results whose line holds `mark`, each with its address.
+/// Visits a file's results whose line holds `mark`, each with its address's hash.
 pub fn for_each(path: &Path, mark: &str, mut visit: impl FnMut(Address, Value)) -> Result<()> {
     files::for_each_line(path, |line| {
         if line.contains(mark)
             && let Ok(result) = serde_json::from_str::<Value>(line)
-            && let Some(Ok(address)) = result["address"].as_str().map(str::parse)
+            && let Some(Ok(address)) = result["address"].as_str().map(str::parse::<AnyAddress>)
         {
-            visit(address, result);
+            visit(address.hash(), result);
         }
     })
 }

@@ -7,16 +7,30 @@ use crate::registry::{GROUP, Needs, Tunable, Variant};
 /// The name of the variant that needs shuffles.
 pub const SLICED: &str = "keccak-sliced";
 
-const SOURCES: &[KernelFile] = &[
-    kernel_file!("vanity/parameters.h"),
-    kernel_file!("vanity/lanes.h"),
-    kernel_file!("vanity/keccak.h"),
-    kernel_file!("vanity/ranges.h"),
-    kernel_file!("vanity/goal.h"),
-    kernel_file!("vanity/field.h"),
-    kernel_file!("vanity/points.cl"),
-    kernel_file!("vanity/salts.cl"),
-];
+/// The registry tells work apart by its level. Here that says which hash a job needs.
+pub const KECCAK_LEVEL: u32 = 0;
+pub const HASH160_LEVEL: u32 = 1;
+
+/// The files of every program, and then those that only some have.
+macro_rules! sources {
+    ($($own:literal),*) => {
+        &[
+            kernel_file!("vanity/parameters.h"),
+            kernel_file!("vanity/lanes.h"),
+            kernel_file!("vanity/keccak.h"),
+            kernel_file!("vanity/ranges.h"),
+            kernel_file!("vanity/goal.h"),
+            kernel_file!("vanity/field.h"),
+            kernel_file!("vanity/curve.h"),
+            $(kernel_file!($own)),*
+        ]
+    };
+}
+
+const KECCAK_SOURCES: &[KernelFile] =
+    sources!("vanity/ethereum.h", "vanity/points.cl", "vanity/salts.cl");
+const HASH160_SOURCES: &[KernelFile] =
+    sources!("vanity/hash160.h", "vanity/bitcoin.h", "vanity/points.cl");
 
 /// The work items whose registers a compute unit holds, at about 128 each.
 fn resident_items(device: &DeviceInfo) -> u64 {
@@ -27,6 +41,11 @@ fn resident_items(device: &DeviceInfo) -> u64 {
 /// faster on an H100 than four groups of 128.
 pub const GROUP_SIZE: Tunable =
     Tunable { default: |device| device.largest_group.min(resident_items(device)), ..GROUP };
+
+/// A group of Bitcoin's kernel runs in step, so a second one on its compute unit fills its waits.
+/// That is 3% faster on an H100, and 11% with a long list of words.
+const HASH160_GROUP_SIZE: Tunable =
+    Tunable { default: |device| (GROUP_SIZE.default)(device).min(256), ..GROUP };
 
 pub const ITEMS_PER_UNIT: Tunable = Tunable {
     name: "items-per-unit",
@@ -59,33 +78,61 @@ pub const INVERSION_ROWS: Tunable = Tunable {
     steps_down: true,
 };
 
-const TUNABLES: &[Tunable] = &[GROUP_SIZE, ITEMS_PER_UNIT, UNROLL, INVERSION_ROWS];
+/// It takes more instructions, but fewer on the busiest units: faster on an H100. Only NVIDIA's
+/// cards from Volta on get other code from it.
+pub const MULTIPLIER_ADDS: Tunable = Tunable {
+    name: "multiplier-adds",
+    summary: "1: the multiplier does the additions of Bitcoin's hashes",
+    values: &[0, 1],
+    default: |_| 1,
+    steps_down: false,
+};
 
+const KECCAK_TUNABLES: &[Tunable] = &[GROUP_SIZE, ITEMS_PER_UNIT, UNROLL, INVERSION_ROWS];
+
+const KECCAK: Variant = Variant { levels: KECCAK_LEVEL..=KECCAK_LEVEL, ..Variant::BASIC };
+const HASH160: Variant = Variant { levels: HASH160_LEVEL..=HASH160_LEVEL, ..Variant::BASIC };
+
+/// The variants for one hash.
+pub fn at_level(level: u32) -> &'static [Variant] {
+    let mut by_level = VARIANTS.chunk_by(|a, b| a.levels == b.levels);
+    by_level.find(|variants| variants[0].levels.contains(&level)).unwrap_or_default()
+}
+
+/// Those for one hash stand together.
 pub static VARIANTS: &[Variant] = &[
     Variant {
         name: SLICED,
         summary: "Keccak bit-sliced across a warp",
-        sources: SOURCES,
+        sources: KECCAK_SOURCES,
         needs: Needs { local_memory: 12 << 10, group: SUBGROUP_SIZE, ..Needs::NOTHING },
-        tunables: TUNABLES,
+        tunables: KECCAK_TUNABLES,
         rank: |device| match device.capabilities.shuffles {
             Shuffles::Fast => Some(0),
             Shuffles::Slow => Some(2),
             Shuffles::Emulated => None,
         },
-        ..Variant::BASIC
+        ..KECCAK
     },
     Variant {
         name: "keccak-plain",
         summary: "one Keccak state in each work item",
-        sources: SOURCES,
-        tunables: TUNABLES,
+        sources: KECCAK_SOURCES,
+        tunables: KECCAK_TUNABLES,
         rank: |_| Some(1),
-        ..Variant::BASIC
+        ..KECCAK
+    },
+    Variant { name: "keccak-simd", summary: "several Keccak states in SIMD registers", ..KECCAK },
+    Variant {
+        name: "hash160-plain",
+        summary: "Bitcoin's SHA-256 and RIPEMD-160, one of each in a work item",
+        sources: HASH160_SOURCES,
+        tunables: &[HASH160_GROUP_SIZE, ITEMS_PER_UNIT, MULTIPLIER_ADDS, INVERSION_ROWS],
+        ..HASH160
     },
     Variant {
-        name: "keccak-simd",
-        summary: "several Keccak states in SIMD registers",
-        ..Variant::BASIC
+        name: "hash160-simd",
+        summary: "Bitcoin's SHA-256 and RIPEMD-160, one of each in a SIMD lane",
+        ..HASH160
     },
 ];

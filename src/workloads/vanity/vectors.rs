@@ -4,15 +4,23 @@ use std::sync::LazyLock;
 
 use ruint::aliases::U256;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::any_address::AnyAddress;
+use super::bitcoin::AddressType;
 use super::ethereum::{Address, Word};
+use super::goal::{Goal, Notation, Pattern, Words};
 use super::target::factories::CREATEX;
-use super::target::{Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};
+use super::target::{Derivation, Guard, Image, KeyTarget, PublicKey, SaltTarget, Target};
 
-/// The whole file.
+/// Ethereum's file.
 pub static VECTORS: LazyLock<Value> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../selftest/vanity/vectors.json"))
+        .expect("the vectors are JSON")
+});
+
+static BITCOIN: LazyLock<Value> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../../selftest/vanity/bitcoin.json"))
         .expect("the vectors are JSON")
 });
 
@@ -28,9 +36,9 @@ pub struct Vector {
     pub address: Address,
 }
 
-/// Every match of a prefix in a range.
+/// Every match of some prefixes in a range.
 pub struct Sweep {
-    pub prefix: &'static str,
+    pub goal: Goal,
     pub start: U256,
     pub span: u64,
     pub hits: Vec<Vector>,
@@ -55,7 +63,15 @@ fn number(value: &Value) -> U256 {
 }
 
 fn accounts(public_key: PublicKey) -> Target {
-    Target::Keys(KeyTarget { public_key, nonce: None, plain_offsets: false })
+    Target::Keys(KeyTarget { public_key, derivation: Derivation::Account, plain_offsets: false })
+}
+
+fn bitcoin(public_key: PublicKey, kind: AddressType) -> Target {
+    Target::Keys(KeyTarget {
+        public_key,
+        derivation: Derivation::Bitcoin(kind),
+        plain_offsets: false,
+    })
 }
 
 /// `None` for a row that is to be refused.
@@ -70,7 +86,8 @@ fn vector(
         lambda_power: row["lambda_power"].as_u64().unwrap_or(0) as u8,
         negated: row["negated"] == true,
     };
-    read::<Option<_>>(&row[address]).map(|address| Vector { name, target, number, image, address })
+    let address = read::<Option<AnyAddress>>(&row[address])?.hash();
+    Some(Vector { name, target, number, image, address })
 }
 
 fn factory(row: &Value) -> Target {
@@ -147,11 +164,40 @@ pub fn singles() -> Vec<Vector> {
             all.extend(vector(format!("{name}.{kind}"), target, salt.number(), row, kind));
         }
     }
+    for (name, row) in rows("bitcoin.keys", &BITCOIN["keys"]) {
+        for kind in AddressType::ALL {
+            let (target, offset) =
+                (bitcoin(PublicKey::generator(), kind), number(&row["private"]) - U256::ONE);
+            let member: String = read(&json!(kind));
+            all.extend(vector(
+                format!("{name}.{member}"),
+                target,
+                offset,
+                &row["addresses"],
+                &member,
+            ));
+        }
+    }
     all
 }
 
-/// The sweep of accounts, and that of salts.
-pub fn sweeps() -> [Sweep; 2] {
+/// The sweeps of accounts, of salts, and of each type of Bitcoin address.
+pub fn sweeps() -> Vec<Sweep> {
+    let of_bitcoin = rows("bitcoin.sweeps", &BITCOIN["sweeps"]).map(|(name, sweep)| {
+        let kind = read(&sweep["type"]);
+        let target = bitcoin(read(&BITCOIN["seed_public"]), kind);
+        let hits = rows(&name, &sweep["hits"]).filter_map(|(name, row)| {
+            vector(name, target.clone(), number(&row["offset"]), row, "address")
+        });
+        let words = Words::new(Notation::Bitcoin(kind), true, read::<Vec<_>>(&sweep["prefixes"]));
+        let goal = words.and_then(Goal::try_from);
+        let (start, span) = (number(&BITCOIN["first_offset"]), read(&BITCOIN["count"]));
+        Sweep { goal: goal.expect("the prefixes are sound"), start, span, hits: hits.collect() }
+    });
+    ethereum_sweeps().into_iter().chain(of_bitcoin).collect()
+}
+
+fn ethereum_sweeps() -> [Sweep; 2] {
     let (account, create2) = (&VECTORS["sweeps"]["account"], &VECTORS["sweeps"]["create2"]);
     let kinds = [
         ("account", account, accounts(read(&account["seed_public"])), "offset"),
@@ -162,9 +208,14 @@ pub fn sweeps() -> [Sweep; 2] {
         let hits = rows(&name, &sweep["hits"]).filter_map(|(name, row)| {
             vector(name, target.clone(), number(&row[noun]), row, "address")
         });
-        let (prefix, start) =
-            (sweep["prefix"].as_str().unwrap_or_default(), number(&sweep[format!("first_{noun}")]));
-        Sweep { prefix, start, span: read(&sweep["count"]), hits: hits.collect() }
+        let prefix = Pattern::prefix(&read::<String>(&sweep["prefix"])).expect("the prefix is hex");
+        let start = number(&sweep[format!("first_{noun}")]);
+        Sweep {
+            goal: prefix.in_any_case().into(),
+            start,
+            span: read(&sweep["count"]),
+            hits: hits.collect(),
+        }
     })
 }
 
@@ -183,11 +234,28 @@ mod tests {
     fn the_reference_gives_every_address() {
         let vectors: Vec<_> =
             singles().into_iter().chain(sweeps().into_iter().flat_map(|it| it.hits)).collect();
-        assert_eq!(vectors.len(), 104);
+        assert_eq!(vectors.len(), 145);
         for Vector { name, target, number, image, address } in vectors {
             assert_eq!(target.address(number, image), Some(address), "{name}");
             assert!(target.room_after(number).is_ok(), "{name}");
         }
+    }
+
+    #[test]
+    fn devices_report_both_ends_of_a_base58_range_and_the_checksum_decides() {
+        let kind = AddressType::P2pkh;
+        let words = Words::new(Notation::Bitcoin(kind), true, ["1Love".into()]);
+        let goal = words.and_then(Goal::try_from).unwrap();
+        let ranges = goal.ranges().unwrap().list().iter();
+        let ends =
+            ranges.flat_map(|range| [*range.start(), *range.end()]).map(Address::from_number);
+        let is_hit = |end| {
+            assert!(goal.admits(end, 0));
+            assert_eq!(goal.accepts(end, 0), kind.spell(end).starts_with("1Love"));
+            goal.accepts(end, 0)
+        };
+        let hits = Vec::from_iter(ends.map(is_hit));
+        assert!(hits.contains(&true) && hits.contains(&false), "{hits:?}");
     }
 
     #[test]
@@ -231,7 +299,7 @@ mod tests {
                 };
                 let key = key(&point["seed_private"])
                     .unwrap()
-                    .moved(number(&point["offset"]), image)
+                    .at_offset(number(&point["offset"]), image)
                     .unwrap();
                 assert_eq!(key.hex()[2..], row["private"], "{name}");
             }

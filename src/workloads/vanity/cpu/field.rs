@@ -1,7 +1,7 @@
 //! Arithmetic modulo secp256k1's prime p = 2^256 - 2^32 - 977, for public values only.
 //!
 //! k256's own is constant-time and has 52-bit limbs, and turning those into bytes for each hash
-//! costs about as much as the arithmetic. These limbs are Keccak's lanes but for their byte order.
+//! costs about as much as the arithmetic. These limbs need only a swap of their bytes.
 
 use std::ops::{Mul, Sub};
 
@@ -24,7 +24,7 @@ impl Field {
         Self([d, c, b, a])
     }
 
-    /// The value below p, as four lanes of a message.
+    /// The value below p in 32 big-endian bytes, read as Keccak's four little-endian lanes.
     #[inline(always)]
     pub fn lanes(self) -> [u64; 4] {
         let [a, b, c, d] = self.0;

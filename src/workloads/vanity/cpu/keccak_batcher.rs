@@ -2,6 +2,7 @@
 
 use keccak::{Backend, ParState1600, State1600};
 
+use super::points::PointBatcher;
 use crate::scheduler::Watch;
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::hash_chain::digest_lanes;
@@ -77,6 +78,13 @@ impl<'a, B: Backend> KeccakBatcher<'a, B> {
             }
         }
         self.count = 0;
+    }
+}
+
+impl<B: Backend> PointBatcher for KeccakBatcher<'_, B> {
+    #[inline(always)]
+    fn push_point(&mut self, place: u128, x: [u64; 4], y: [u64; 4]) {
+        self.push(place, &[x[0], x[1], x[2], x[3], y[0], y[1], y[2], y[3], 1]);
     }
 }
 

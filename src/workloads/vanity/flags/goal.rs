@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 
+use super::groups::refuse_all;
+use crate::workloads::vanity::bitcoin::AddressType;
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::goal::{
     Goal, Infix, MOST_ALTERNATIVES, Match, Notation, Pattern, Score, Scoring, Words,
@@ -11,11 +13,12 @@ use crate::workloads::vanity::goal::{
 use crate::workloads::vanity::stop_rule::StopRule;
 use crate::{Context, Error, Result};
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(about = None, long_about = None, next_help_heading = "Goal")]
 pub struct GoalFlags {
-    /// The first hex digits. Commas, or the flag again, give alternatives
-    #[arg(long, value_name = "HEX", value_delimiter = ',')]
+    /// The first hex digits, or a Bitcoin address's start such as 1Love. Commas, or the flag again,
+    /// give alternatives
+    #[arg(long, value_name = "TEXT", value_delimiter = ',')]
     prefix: Vec<String>,
 
     /// Up to 100,000 prefixes, one on each line, all tried in one pass
@@ -37,6 +40,10 @@ pub struct GoalFlags {
     /// Letters must have the given case in the EIP-55 address; each doubles the work
     #[arg(long)]
     case_sensitive: bool,
+
+    /// Letters may have either case; Bitcoin's must otherwise have the one given
+    #[arg(long, conflicts_with = "case_sensitive")]
+    ignore_case: bool,
 
     /// The address sorts after this one
     #[arg(long, value_name = "ADDR")]
@@ -99,8 +106,7 @@ impl GoalFlags {
             let conditions = conditions.ok_or(Error::bad_input(
                 "say what to search for, with --prefix, --suffix, --pattern, --score or another goal",
             ))?;
-            let count = count.or((!all).then_some(1));
-            return Ok((Goal::new(conditions, None)?, StopRule { count, ..StopRule::default() }));
+            return Ok((Goal::new(conditions, None)?, self.count_of_matches()));
         };
         if all && min_score.is_none() {
             let refusal = "with --score, --all needs --min-score to say which addresses match";
@@ -114,10 +120,42 @@ impl GoalFlags {
         Ok((goal, StopRule { count, only_better, stop_score }))
     }
 
+    /// Like [`GoalFlags::resolve`], for Bitcoin. Its goal is a list of prefixes, which also fix the
+    /// type of address.
+    pub fn resolve_bitcoin(&self) -> Result<(Goal, StopRule, AddressType)> {
+        let Self { case_sensitive, ignore_case, count, all, .. } = *self;
+        let (prefix, words) = (self.prefix.clone(), self.words.clone());
+        let usable =
+            Self { prefix, words, case_sensitive, ignore_case, count, all, ..Self::default() };
+        if *self != usable {
+            let keys = ["prefix", "words", "case-sensitive", "ignore-case", "count", "all"];
+            let refusal = "a Bitcoin search takes its goal from --prefix or --words; the other \
+                           goals and the scores are for Ethereum";
+            return Err(refuse_all::<Self>(&keys, refusal));
+        }
+        let words = match (&self.words, self.prefix.first()) {
+            (Some(path), None) => Words::read(path, Notation::of_bitcoin, !ignore_case)?,
+            (None, Some(first)) => (Notation::of_bitcoin(first).map_err(Error::bad_input))
+                .and_then(|notation| Words::new(notation, !ignore_case, usable.prefix))
+                .map_err(|error| error.within("--prefix").about("prefix"))?,
+            _ => {
+                return Err(Error::bad_input(
+                    "say what to search for, either with --prefix, as in --prefix 1Love, or with --words",
+                ));
+            }
+        };
+        let Notation::Bitcoin(kind) = words.notation() else { unreachable!("a list has a word") };
+        Ok((words.try_into()?, self.count_of_matches(), kind))
+    }
+
+    fn count_of_matches(&self) -> StopRule {
+        StopRule { count: self.count.or((!self.all).then_some(1)), ..StopRule::default() }
+    }
+
     /// What the flags other than the score ask for, if any is given.
     fn conditions(&self) -> Result<Option<Match>> {
         let is_cased = self.case_sensitive;
-        let read = |path: &PathBuf| Words::read(path, Notation::Hex, is_cased);
+        let read = |path: &PathBuf| Words::read(path, |_| Ok(Notation::Hex), is_cased);
         let mut words = self.words.as_ref().map(read).transpose()?;
         let prefixes = self.prefix.iter().map(|text| Pattern::prefix(text).refuse("--prefix"));
         let mut patterns = self.patterns(&prefixes.collect::<Result<Vec<_>>>()?);

@@ -17,7 +17,7 @@ use salts::SaltFlags;
 use super::job::WORKLOAD;
 use super::keys::KeyFlags;
 use super::search::{OutputPolicy, SearchRequest};
-use super::target::{KeyTarget, PublicKey, Target};
+use super::target::{Derivation, KeyTarget, PublicKey, Target};
 use super::text;
 use crate::config::{Settings, parse_duration};
 use crate::{Context, Error, Result};
@@ -34,15 +34,18 @@ enum Kind {
     Create3,
     /// A salt nonce for a Safe wallet
     Safe,
+    /// A Bitcoin address that begins with 1, 3 or bc1q, and its key
+    Bitcoin,
 }
 
-/// Search for an Ethereum address with chosen digits
+/// Search for a new Ethereum or Bitcoin address with chosen characters
 #[derive(Parser)]
 #[command(name = WORKLOAD)]
 #[command(after_help = "Examples:
   quern vanity account --prefix c0ffee
   quern vanity create2 --deployer deployment-proxy --init-code out/A.sol/A.json --score leading-zero-bytes --time 10m
-  quern vanity safe --owners 0xALICE,0xBOB --threshold 2 --prefix 5afe")]
+  quern vanity safe --owners 0xALICE,0xBOB --threshold 2 --prefix 5afe
+  quern vanity bitcoin --prefix 1Love")]
 pub struct Flags {
     /// What kind of address
     #[arg(ignore_case = true)]
@@ -88,7 +91,14 @@ pub struct Flags {
 impl Flags {
     /// Checks everything, and reads the files that the flags name.
     pub fn resolve(self, settings: &Settings) -> Result<SearchRequest> {
-        let (goal, stop_rule) = self.goal.resolve()?;
+        let nonce = (self.target == Kind::Contract).then_some(self.nonce.unwrap_or(0));
+        let (goal, stop_rule, derivation) = if self.target == Kind::Bitcoin {
+            let (goal, stop_rule, kind) = self.goal.resolve_bitcoin()?;
+            (goal, stop_rule, Derivation::Bitcoin(kind))
+        } else {
+            let (goal, stop_rule) = self.goal.resolve()?;
+            (goal, stop_rule, Derivation::new(None, nonce))
+        };
         let is_salted = matches!(self.target, Kind::Create2 | Kind::Create3 | Kind::Safe);
         let makes_keys = !is_salted && self.public_key.is_none();
         self.check_flags(is_salted, makes_keys, settings)?;
@@ -97,11 +107,11 @@ impl Flags {
             Kind::Create2 => Target::Salts(self.salts.resolve("create2")?),
             Kind::Create3 => Target::Salts(self.salts.resolve("create3")?),
             Kind::Safe => Target::Salts(self.salts.resolve_safe(&self.safe)?),
-            Kind::Account | Kind::Contract => Target::Keys(KeyTarget {
+            Kind::Account | Kind::Contract | Kind::Bitcoin => Target::Keys(KeyTarget {
                 public_key: self
                     .public_key
                     .map_or(Ok(PublicKey::generator()), |it| it.parse().refuse("--public-key"))?,
-                nonce: (self.target == Kind::Contract).then_some(self.nonce.unwrap_or(0)),
+                derivation,
                 plain_offsets: self.plain_offsets,
             }),
         };
@@ -126,7 +136,7 @@ impl Flags {
         if is_salted && (self.public_key.is_some() || self.plain_offsets) {
             return Err(Error::not_applicable(
                 &["public-key", "plain-offsets"],
-                "--public-key and --plain-offsets are for account and contract",
+                "--public-key and --plain-offsets are for account, contract and bitcoin",
             ));
         }
         if !is_salted && self.salts != SaltFlags::default() {

@@ -188,6 +188,14 @@ impl From<Pattern> for Goal {
     }
 }
 
+impl TryFrom<Words> for Goal {
+    type Error = Error;
+
+    fn try_from(words: Words) -> Result<Self> {
+        Self::new(Match { words: Some(words), ..Match::default() }, None)
+    }
+}
+
 impl PartialEq for Goal {
     fn eq(&self, other: &Self) -> bool {
         self.conditions == other.conditions && self.scoring == other.scoring

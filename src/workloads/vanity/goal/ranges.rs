@@ -11,17 +11,21 @@ use crate::workloads::vanity::ethereum::Address;
 /// Consecutive hashes, as big-endian numbers.
 pub type HashRange = RangeInclusive<U160>;
 
-/// The most leading bits that choose a bucket, which makes an index of 8 MiB.
+/// The most leading bits that choose a bucket, which makes an index of 12 MiB.
 const MOST_BUCKET_BITS: u32 = 20;
 
 /// A table has up to 2^8 buckets for each range, so that nearly every hash meets an empty one.
 const SPARE_BUCKET_BITS: u32 = 8;
+
+/// The further bits of a hash that choose one of the 32 parts of its bucket.
+const PART_BITS: u32 = 5;
 
 /// Ranges that do not overlap, with an index by a hash's leading bits.
 #[derive(Debug)]
 pub struct Ranges {
     list: Vec<HashRange>,
     buckets: Vec<[u32; 2]>,
+    touched: Vec<u32>,
 }
 
 impl Ranges {
@@ -29,14 +33,19 @@ impl Ranges {
     pub(super) fn new(list: Vec<HashRange>) -> Self {
         let bits = list.len().next_power_of_two().ilog2() + SPARE_BUCKET_BITS;
         let bits = bits.min(MOST_BUCKET_BITS);
-        let mut buckets = vec![[0; 2]; 1 << bits];
+        let (mut buckets, mut touched) = (vec![[0; 2]; 1 << bits], vec![0; 1 << bits]);
         for (number, range) in (0..).zip(&list) {
-            let touched = bucket_of(*range.start(), bits)..=bucket_of(*range.end(), bits);
-            for [first, end] in &mut buckets[touched] {
+            let [low, high] =
+                [range.start(), range.end()].map(|&it| bucket_of(it, bits + PART_BITS));
+            for bucket in low / 32..=high / 32 {
+                let [first, end] = &mut buckets[bucket];
                 (*first, *end) = (if first == end { number } else { *first }, number + 1);
+                let (below, above) =
+                    (low.saturating_sub(32 * bucket), (32 * bucket + 31).saturating_sub(high));
+                touched[bucket] |= u32::MAX << below & u32::MAX >> above;
             }
         }
-        Self { list, buckets }
+        Self { list, buckets, touched }
     }
 
     /// The ranges, in rising order.
@@ -49,9 +58,21 @@ impl Ranges {
         &self.buckets
     }
 
+    /// For each bucket, a bit for each of its parts that a range touches.
+    pub fn touched(&self) -> &[u32] {
+        &self.touched
+    }
+
     /// How many leading bits of a hash choose its bucket: from 8 to 20.
     pub fn bucket_bits(&self) -> u32 {
         self.buckets.len().ilog2()
+    }
+
+    /// False for nearly all hashes outside the ranges, from their first 32 bits.
+    #[inline]
+    pub fn may_contain(&self, first_word: u32) -> bool {
+        let part = first_word >> (32 - self.bucket_bits() - PART_BITS);
+        self.touched[part as usize / 32] >> (part % 32) & 1 == 1
     }
 
     /// Whether a hash lies in one of the ranges.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::pattern::{Bits, Pattern};
 use super::ranges::{self, HashRange};
 use crate::store::files;
+use crate::workloads::vanity::bitcoin::{self, AddressType};
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::text;
 use crate::{Context, Error, Result};
@@ -35,13 +36,21 @@ pub const TOO_RARE: &str =
 pub enum Notation {
     /// Ethereum's 40 hex digits in EIP-55 case, without `0x`.
     Hex,
+    /// A Bitcoin address of this type, from its first character.
+    Bitcoin(AddressType),
 }
 
 impl Notation {
+    /// That of the Bitcoin addresses that begin with a word.
+    pub fn of_bitcoin(word: &str) -> Result<Self, String> {
+        bitcoin::type_of_prefix(word).map(Self::Bitcoin)
+    }
+
     /// Ranges that hold every hash whose address begins with the word, or why there is none.
-    fn ranges(self, word: &str, _is_cased: bool) -> Result<Vec<HashRange>, String> {
+    fn ranges(self, word: &str, is_cased: bool) -> Result<Vec<HashRange>, String> {
         match self {
             Self::Hex => Ok(vec![Pattern::prefix(word)?.bits.range()]),
+            Self::Bitcoin(kind) => bitcoin::hash_ranges(kind, word, is_cased),
         }
     }
 
@@ -49,6 +58,7 @@ impl Notation {
     fn spell(self, hash: Address) -> String {
         match self {
             Self::Hex => hash.to_string().split_off(2),
+            Self::Bitcoin(kind) => kind.spell(hash),
         }
     }
 
@@ -57,6 +67,9 @@ impl Notation {
         match self {
             Self::Hex if is_cased => text::bare(word).into(),
             Self::Hex => text::bare(word).to_ascii_lowercase(),
+            // bech32 means the same in capitals, and is written in small letters.
+            Self::Bitcoin(AddressType::P2wpkh) => word.to_ascii_lowercase(),
+            Self::Bitcoin(_) => word.into(),
         }
     }
 
@@ -110,12 +123,22 @@ impl Words {
     }
 
     /// Reads a file with a word on each line. Blank lines and all after a `#` are passed over.
-    pub fn read(path: &Path, notation: Notation, is_cased: bool) -> Result<Self> {
+    /// `notation_of` is given the first word.
+    pub fn read(
+        path: &Path,
+        notation_of: impl FnOnce(&str) -> Result<Notation, String>,
+        is_cased: bool,
+    ) -> Result<Self> {
         let text = files::read_text(path, FILE_LIMIT).map_err(|error| error.about("words"))?;
         let lines = text.lines().flat_map(|line| line.split('\r'));
         let words = lines.map(word_on);
         let entries = (1..).map(Some).zip(words).filter(|(_, word)| !word.is_empty());
-        Self::from_entries(notation, is_cased, entries)
+        let mut entries = entries.peekable();
+        let notation = entries.peek().map_or(Ok(Notation::Hex), |&(line, word)| {
+            notation_of(word).refuse(format_args!("line {}", line.unwrap_or(1)))
+        });
+        notation
+            .and_then(|notation| Self::from_entries(notation, is_cased, entries))
             .map_err(|error| error.within(format_args!("--words {}", path.display())))
     }
 
@@ -150,6 +173,11 @@ impl Words {
         list.sort_by(|a, b| compare(a, b, is_cased));
         list.dedup_by(|a, b| compare(a, b, is_cased).is_eq());
         Ok(Self { notation, is_cased, list: list.into(), ranges: ranges::merged(ranges).into() })
+    }
+
+    /// How their addresses are written.
+    pub fn notation(&self) -> Notation {
+        self.notation
     }
 
     /// The longest word that a hash's address begins with.

@@ -14,9 +14,10 @@ use super::password;
 use super::seed::Seed;
 use crate::session::Session;
 use crate::store::files;
-use crate::workloads::vanity::ethereum::{Address, Word};
+use crate::workloads::vanity::any_address::AnyAddress;
+use crate::workloads::vanity::ethereum::Word;
 use crate::workloads::vanity::goal::Score;
-use crate::workloads::vanity::target::{Image, PublicKey};
+use crate::workloads::vanity::target::{Derivation, Image, PublicKey};
 use crate::workloads::vanity::{results, text};
 use crate::{Context, Error, Result};
 
@@ -52,7 +53,7 @@ pub struct Combine {
 
     /// The address that the key must give; with --result, which one is meant
     #[arg(long, value_name = "ADDR")]
-    address: Option<Address>,
+    address: Option<AnyAddress>,
 
     /// The address is that of the account's contract at this nonce
     #[arg(long, value_name = "N")]
@@ -65,7 +66,7 @@ pub struct Combine {
 /// What a result says of one address. None of it is trusted.
 #[derive(Deserialize)]
 struct ResultLine {
-    address: Address,
+    address: AnyAddress,
     offset: Option<Word>,
     #[serde(default)]
     lambda_power: u8,
@@ -79,7 +80,7 @@ struct ResultLine {
 impl ResultLine {
     /// The score of its address, whatever score the line states.
     fn score(&self) -> Option<u32> {
-        Some(self.score_mode.as_ref()?.parse::<Score>().ok()?.of(self.address))
+        Some(self.score_mode.as_ref()?.parse::<Score>().ok()?.of(self.address.hash()))
     }
 }
 
@@ -98,11 +99,11 @@ impl Combine {
         let ResultLine { address, offset, lambda_power, negated, nonce, .. } =
             self.result_line(seed.key().public_key())?;
         let image = Image { lambda_power, negated };
-        let key = seed.key().moved(offset.unwrap_or_default().number(), image);
+        let key = seed.key().at_offset(offset.unwrap_or_default().number(), image);
         let key =
             key.ok_or(Error::bad_input("this offset cancels the seed, so there is no key"))?;
-        let account = key.address();
-        if nonce.map_or(account, |nonce| account.create(nonce)) != address {
+        let derivation = Derivation::new(address.address_type(), nonce);
+        if derivation.address(key.public_key()) != address {
             return Err(Error::bad_input(format_args!(
                 "this seed and offset do not give {address}, so no key was written; check the seed, \
                  --lambda-power and --negated, and for a contract --nonce"
@@ -119,12 +120,12 @@ impl Combine {
             None => self.keys.new_password(session)?,
         };
         let key_dir = KeyDir::open(session, password)?;
-        seed.use_for(account, &key_dir, session)?;
-        let file = KeyFile { key, role: nonce.map_or(Role::Account, Role::Contract) };
-        let public =
-            json!({ "address": address, "account": nonce.map(|_| account), "nonce": nonce });
-        let result = results::join([public, key_dir.describe(&key_dir.store(&file)?)]);
-        self.keys.show(session, result, &file.key)
+        let file = KeyFile { key, role: Role::Wallet(derivation) };
+        seed.use_for(file.address(), &key_dir, session)?;
+        let account = derivation.nonce().map(|_| file.address());
+        let public = [json!({ "address": address, "account": account }), json!(derivation)];
+        let stored = key_dir.describe(&key_dir.store(&file)?);
+        self.keys.show(session, results::join(public.into_iter().chain([stored])), &file)
     }
 
     fn result_line(&self, seed: PublicKey) -> Result<ResultLine> {
@@ -153,7 +154,7 @@ impl Combine {
 }
 
 /// The one result of this seed in a file, or of a scored search the best.
-fn choose(text: &str, seed: PublicKey, wanted: Option<Address>) -> Result<ResultLine> {
+fn choose(text: &str, seed: PublicKey, wanted: Option<AnyAddress>) -> Result<ResultLine> {
     // The parser's message would quote the start of a seed that was named by mistake.
     if !text.trim_start().starts_with('{') {
         return Err(Error::bad_input(

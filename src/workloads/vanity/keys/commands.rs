@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
-use serde_json::{Value, json};
 
 use super::combine::Combine;
 use super::flags::KeyFlags;
 use super::key_dir::KeyDir;
-use super::key_file::{KeyFile, Role};
+use super::key_file::{KeyFile, Role, public_members};
 use super::seed::Seed;
 use crate::session::Session;
+use crate::workloads::vanity::bitcoin::AddressType;
 use crate::workloads::vanity::results;
-use crate::workloads::vanity::target::PublicKey;
+use crate::workloads::vanity::target::Derivation;
 use crate::{Context, Result};
 
 /// Make a seed for a search on another machine, and turn its result into a key
@@ -55,11 +55,15 @@ pub struct ShowAddress {
     #[arg(long, value_name = "N")]
     nonce: Option<u64>,
 
+    /// Print the key's Bitcoin address of this type [default: the file's own]
+    #[arg(long, value_name = "TYPE", conflicts_with = "nonce")]
+    address_type: Option<AddressType>,
+
     /// The keystore's password is on this file's first line [default: ask]
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
 
-    /// Also print the private key
+    /// Also print the private key; for Bitcoin as WIF and as a descriptor too
     #[arg(long, conflicts_with = "public_key")]
     print_key: bool,
 }
@@ -71,9 +75,9 @@ impl KeyCommand {
                 let key_dir = KeyDir::open(session, flags.new_password(session)?)?;
                 let seed = Seed::create(&key_dir)?;
                 log::info!("search with this --public-key; the seed's file stays with you");
-                let key = seed.key();
-                let public = json!({ "address": key.address(), "public_key": key.public_key() });
-                flags.show(session, results::join([public, key_dir.describe(&seed.path)]), key)
+                let public = public_members(seed.key().public_key(), Derivation::Account);
+                let result = results::join([public, key_dir.describe(&seed.path)]);
+                flags.show(session, result, &seed.file)
             }
             Self::Combine(combine) => combine.run(session),
             Self::Address(show) => show.run(session),
@@ -83,26 +87,16 @@ impl KeyCommand {
 
 impl ShowAddress {
     fn run(self, session: &Session) -> Result<()> {
+        let asked = Some(Derivation::new(self.address_type, self.nonce));
+        let asked = asked.filter(|&it| it != Derivation::Account);
         let Some(path) = self.file.as_ref().or(self.seed.as_ref()) else {
             let public_key =
                 self.public_key.as_deref().unwrap_or_default().parse().refuse("--public-key")?;
-            return results::show(session, &self.describe(public_key, Role::Account));
+            return results::show(session, &public_members(public_key, asked.unwrap_or_default()));
         };
-        let (file, _) = KeyFile::open(session, path, self.password_file.as_deref())?;
+        let (mut file, _) = KeyFile::open(session, path, self.password_file.as_deref())?;
+        file.role = asked.map_or(file.role, Role::Wallet);
         let flags = KeyFlags { print_key: self.print_key, ..KeyFlags::default() };
-        flags.show(session, self.describe(file.key.public_key(), file.role), &file.key)
-    }
-
-    fn describe(&self, public_key: PublicKey, role: Role) -> Value {
-        let nonce = match role {
-            Role::Contract(nonce) => self.nonce.or(Some(nonce)),
-            _ => self.nonce,
-        };
-        let address = public_key.address();
-        let contract = nonce.map(|nonce| address.create(nonce));
-        results::join([
-            json!({ "address": address, "contract": contract, "nonce": nonce }),
-            json!({ "public_key": public_key }),
-        ])
+        flags.show(session, public_members(file.key.public_key(), file.derivation()), &file)
     }
 }

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::Value;
 
-use super::key_file::wipe;
+use super::key_file::{KeyFile, wipe};
 use super::password::{self, Password};
-use super::secret::PrivateKey;
 use crate::session::Session;
 use crate::workloads::vanity::results;
 use crate::{Error, Result};
@@ -65,11 +64,11 @@ impl KeyFlags {
     }
 
     /// Shows a result, with its key only if that was asked for.
-    pub fn show(&self, session: &Session, mut result: Value, key: &PrivateKey) -> Result<()> {
+    pub fn show(&self, session: &Session, mut result: Value, file: &KeyFile) -> Result<()> {
         if self.print_key {
             // An earlier job of a batch may have left its log open.
             session.console.copy_to(None)?;
-            result["private_key"] = key.hex().as_str().into();
+            result = results::join([result, file.secret_members()]);
         }
         let shown = results::show(session, &result);
         wipe(&mut result);

@@ -9,9 +9,13 @@ use zeroize::{Zeroize, Zeroizing};
 use super::keystore::{Crypto, Encryptor};
 use super::password::{self, Password};
 use super::secret::PrivateKey;
+use super::wif;
 use crate::session::Session;
 use crate::store::files;
+use crate::workloads::vanity::any_address::AnyAddress;
+use crate::workloads::vanity::bitcoin::AddressType;
 use crate::workloads::vanity::ethereum::Address;
+use crate::workloads::vanity::target::{Derivation, PublicKey};
 use crate::workloads::vanity::{results, text};
 use crate::{Context, Error, Result};
 
@@ -22,14 +26,12 @@ const KEYSTORE_VERSION: u64 = 3;
 /// What a key is for. Its file says so in the clear.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// An account. A file that names no role has this one.
-    Account,
-    /// An account that is to create its contract at this nonce.
-    Contract(u64),
+    /// It controls an address. A file that says nothing holds an Ethereum account's key.
+    Wallet(Derivation),
     /// The seed of a search on other machines.
     Seed {
-        /// The account of the one key that it has given.
-        used_for: Option<Address>,
+        /// The address of the one key that it has given.
+        used_for: Option<AnyAddress>,
     },
 }
 
@@ -43,44 +45,71 @@ pub struct KeyFile {
 #[derive(Deserialize)]
 struct Members {
     version: Option<Value>,
+    #[serde(alias = "bitcoin_address")]
     address: Option<String>,
+    address_type: Option<AddressType>,
     private_key: Option<String>,
     #[serde(alias = "Crypto")]
     crypto: Option<Value>,
     nonce: Option<u64>,
     #[serde(default)]
     seed: bool,
-    used_for: Option<Address>,
+    used_for: Option<AnyAddress>,
 }
 
 impl KeyFile {
+    /// The way to the key's address. A seed is known by its Ethereum account.
+    pub fn derivation(&self) -> Derivation {
+        match self.role {
+            Role::Wallet(derivation) => derivation,
+            Role::Seed { .. } => Derivation::Account,
+        }
+    }
+
+    /// The address that the key controls.
+    pub fn address(&self) -> AnyAddress {
+        self.derivation().own_address(self.key.public_key())
+    }
+
     /// The file's name without `.json`.
     pub fn stem(&self) -> String {
         match self.role {
             Role::Seed { .. } => seed_stem(self.key.address()),
-            _ => self.key.address().to_string(),
+            Role::Wallet(_) => self.address().to_string(),
         }
+    }
+
+    /// The members that give the key away, in each form that its chain's wallets import. The
+    /// caller must [`wipe`] them.
+    pub fn secret_members(&self) -> Value {
+        let mut members = json!({ "private_key": *self.key.hex() });
+        if let Some(kind) = self.derivation().address_type() {
+            members["wif"] = wif::wif(&self.key).as_str().into();
+            members["descriptor"] = wif::descriptor(&self.key, kind).as_str().into();
+        }
+        members
     }
 
     /// The file's text, which is a keystore if there is an encryptor.
     pub fn encode(&self, encryptor: Option<Encryptor>) -> Zeroizing<Vec<u8>> {
-        let address = self.key.address();
-        let role = match self.role {
-            Role::Account => json!({}),
-            Role::Contract(nonce) => json!({ "contract": address.create(nonce), "nonce": nonce }),
-            Role::Seed { used_for } => json!({ "seed": true, "used_for": used_for }),
-        };
+        let mut public = public_members(self.key.public_key(), self.derivation());
+        if let Role::Seed { used_for } = self.role {
+            public = results::join([public, json!({ "seed": true, "used_for": used_for })]);
+        }
         let mut file = match encryptor {
-            Some(encryptor) => results::join([
-                json!({ "version": KEYSTORE_VERSION, "address": hex::encode(address.0) }),
-                role,
-                encryptor.encrypt(&self.key),
-            ]),
-            None => results::join([
-                json!({ "version": PLAIN_VERSION, "address": address }),
-                role,
-                json!({ "public_key": self.key.public_key(), "private_key": *self.key.hex() }),
-            ]),
+            Some(encryptor) => {
+                // Ethereum's wallets take `address` for the account, in bare hex.
+                let address = match self.address() {
+                    AnyAddress::Ethereum(account) => json!({ "address": hex::encode(account.0) }),
+                    other => json!({ "bitcoin_address": other }),
+                };
+                (public["address"], public["public_key"]) = (Value::Null, Value::Null);
+                let version = json!({ "version": KEYSTORE_VERSION });
+                results::join([version, address, public, encryptor.encrypt(&self.key)])
+            }
+            None => {
+                results::join([json!({ "version": PLAIN_VERSION }), public, self.secret_members()])
+            }
         };
         // With room for the whole text, so that growing leaves no copy behind.
         let mut text = Zeroizing::new(Vec::with_capacity(4096));
@@ -134,7 +163,7 @@ impl KeyFile {
         if !text.trim_start().starts_with('{') {
             let key = PrivateKey::from_hex(text)
                 .refuse("it is neither a JSON key file nor a key in plain hex")?;
-            return Ok((Self { key, role: Role::Account }, None));
+            return Ok((Self { key, role: Role::Wallet(Derivation::Account) }, None));
         }
         // The parser's own message could quote the key.
         let file: Members = serde_json::from_str(text).map_err(|cause| {
@@ -160,19 +189,35 @@ impl KeyFile {
                 ));
             }
         };
-        if let Some(Ok(stated)) = file.address.as_deref().map(text::bytes)
-            && Address(stated) != key.address()
-        {
+        let role = match file.seed {
+            true => Role::Seed { used_for: file.used_for },
+            false => Role::Wallet(Derivation::new(file.address_type, file.nonce)),
+        };
+        let read = Self { key, role };
+        // Other programs write an account in any case, so EIP-55 is not asked of it.
+        let parse = |it: &str| it.parse().or_else(|_| it.to_lowercase().parse::<AnyAddress>()).ok();
+        if file.address.as_deref().and_then(parse).is_some_and(|stated| stated != read.address()) {
             return Err(Error::bad_input(
                 "it is damaged: its key does not give the address that it states",
             ));
         }
-        let role = match file.seed {
-            true => Role::Seed { used_for: file.used_for },
-            false => file.nonce.map_or(Role::Account, Role::Contract),
-        };
-        Ok((Self { key, role }, password))
+        Ok((read, password))
     }
+}
+
+/// What anyone may know of a key: its address, what that is derived with, and its public key as
+/// its chain writes it.
+pub fn public_members(key: PublicKey, derivation: Derivation) -> Value {
+    let contract = derivation.nonce().map(|_| derivation.address(key));
+    let public_key = match derivation {
+        Derivation::Bitcoin(_) => hex::encode(key.compressed()),
+        Derivation::Account | Derivation::Contract(_) => key.to_string(),
+    };
+    results::join([
+        json!({ "address": derivation.own_address(key), "contract": contract }),
+        json!(derivation),
+        json!({ "public_key": public_key }),
+    ])
 }
 
 /// The name of a seed's file, without `.json`.

@@ -9,6 +9,7 @@ mod keystore;
 mod password;
 mod secret;
 mod seed;
+mod wif;
 
 pub use commands::KeyCommand;
 pub use flags::KeyFlags;

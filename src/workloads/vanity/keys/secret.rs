@@ -64,7 +64,7 @@ impl PrivateKey {
     }
 
     /// The key of an image at an offset from this seed, unless the offset cancels the seed.
-    pub fn moved(&self, offset: U256, image: Image) -> Option<Self> {
+    pub fn at_offset(&self, offset: U256, image: Image) -> Option<Self> {
         let seed = Zeroizing::new(self.0.to_nonzero_scalar());
         let sum = Zeroizing::new(**seed + scalar(offset));
         let key = Zeroizing::new(*sum * image.factor());

@@ -15,7 +15,9 @@ use super::password::Password;
 use super::secret::PrivateKey;
 use crate::session::Session;
 use crate::store::files::{self, FileLock};
+use crate::workloads::vanity::any_address::AnyAddress;
 use crate::workloads::vanity::ethereum::Address;
+use crate::workloads::vanity::target::Derivation;
 use crate::{Error, Result};
 
 /// A list of [`SeedUse`] lines. It holds nothing but addresses.
@@ -25,13 +27,13 @@ const USES_FILE: &str = "vanity-combined.jsonl";
 struct SeedUse {
     format: u32,
     seed: Address,
-    account: Address,
+    account: AnyAddress,
 }
 
 /// A seed and its file.
 pub struct Seed {
     pub path: PathBuf,
-    file: KeyFile,
+    pub file: KeyFile,
     password: Option<Password>,
 }
 
@@ -40,7 +42,7 @@ impl Seed {
     pub fn new(path: PathBuf, mut file: KeyFile, password: Option<Password>) -> Self {
         // Version 0.1 marked a seed by its file's name alone.
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        if file.role == Role::Account
+        if file.role == Role::Wallet(Derivation::Account)
             && name.starts_with(&seed_stem(file.key.address()).to_lowercase())
         {
             file.role = Role::Seed { used_for: None };
@@ -77,11 +79,16 @@ impl Seed {
         matches!(self.file.role, Role::Seed { .. })
     }
 
-    /// Notes that the seed gives the key of `account`, or fails if it has given another.
+    /// Notes that the seed gives the key that controls `account`, or fails if it has given another.
     ///
     /// If that key is to be encrypted, so is every readable file from which it follows: the seed,
     /// and the seed's earlier keys.
-    pub fn use_for(&mut self, account: Address, key_dir: &KeyDir, session: &Session) -> Result<()> {
+    pub fn use_for(
+        &mut self,
+        account: AnyAddress,
+        key_dir: &KeyDir,
+        session: &Session,
+    ) -> Result<()> {
         let data_dir = key_dir::data_dir().filter(|dir| key_dir::make_folder(dir).is_ok());
         let _lock = data_dir.as_deref().map(|dir| self.lock(dir)).transpose()?;
         let given = self.accounts_given(data_dir.as_deref(), &session.settings.dir)?;
@@ -120,7 +127,7 @@ impl Seed {
 
     /// The accounts that the seed has given. Version 0.1 allowed several, and listed them in its
     /// `--dir`, which is usually the folder above the seed's.
-    fn accounts_given(&self, data_dir: Option<&Path>, dir: &Path) -> Result<Vec<Address>> {
+    fn accounts_given(&self, data_dir: Option<&Path>, dir: &Path) -> Result<Vec<AnyAddress>> {
         let mut accounts = match self.file.role {
             Role::Seed { used_for } => Vec::from_iter(used_for),
             _ => Vec::new(),
@@ -137,7 +144,7 @@ impl Seed {
     }
 
     /// Notes the use in the seed's file, or beside it if another program made the file.
-    fn note_with_seed(&mut self, account: Address, line: &str) -> Result<()> {
+    fn note_with_seed(&mut self, account: AnyAddress, line: &str) -> Result<()> {
         if !self.path.is_file() {
             return Err(Error::bad_input("the seed's use can be noted nowhere; save it in a file"));
         }

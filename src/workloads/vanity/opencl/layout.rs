@@ -87,7 +87,7 @@ pub struct Parameters {
     bucket_bits: u32,
     pattern_count: u32,
     infix_count: u32,
-    padding: u32,
+    one: u32,
     patterns: [[BitWords; 2]; MOST_ALTERNATIVES],
     infixes: [Infix; MOST_ALTERNATIVES],
 }
@@ -107,6 +107,7 @@ impl Parameters {
             bucket_bits: goal.ranges().map_or(0, |ranges| ranges.bucket_bits()),
             pattern_count: conditions.patterns.len() as u32,
             infix_count: conditions.infixes.len() as u32,
+            one: 1,
             ..Self::zeroed()
         };
         for (to, pattern) in parameters.patterns.iter_mut().zip(&conditions.patterns) {
@@ -149,7 +150,7 @@ impl Parameters {
 pub fn range_table(ranges: &Ranges) -> Vec<u32> {
     let ends = ranges.list().iter().flat_map(|range| [*range.start(), *range.end()]);
     let ends = ends.flat_map(|end| words(Address::from_number(end)));
-    ranges.buckets().as_flattened().iter().copied().chain(ends).collect()
+    ranges.buckets().as_flattened().iter().chain(ranges.touched()).copied().chain(ends).collect()
 }
 
 /// FIPS 202, algorithms 5 and 6, rotated for the drift of kernels/vanity/keccak.h.

@@ -20,11 +20,13 @@ use super::goal::Ranges;
 use super::hash_chain::Block;
 use super::job::VanityJob;
 use super::target::{PublicKey, Target};
-use super::variants::{GROUP_SIZE, INVERSION_ROWS, ITEMS_PER_UNIT, SLICED, UNROLL};
+use super::variants::{
+    GROUP_SIZE, INVERSION_ROWS, ITEMS_PER_UNIT, MULTIPLIER_ADDS, SLICED, UNROLL,
+};
 use super::{cpu, rows};
 use crate::Result;
 use crate::device::opencl::{Argument, Buffer, Kernel, Program, Queue};
-use crate::device::{SUBGROUP_SIZE, Shuffles};
+use crate::device::{DeviceKind, SUBGROUP_SIZE, Shuffles};
 use crate::registry::STREAMS;
 use crate::scheduler::{Answer, Batch, Engine, Job, Mailroom, Setup, Shape, Stream};
 use crate::store::Candidate;
@@ -62,14 +64,24 @@ impl OpenClEngine {
         let (device, tuning) = (&setup.device.info, setup.tuning);
         let is_sliced = setup.variant.name == SLICED;
         // An emulated subgroup is a whole group, and has no use for unrolling.
-        let (group, unroll) = match is_sliced && device.capabilities.shuffles == Shuffles::Emulated
-        {
-            true => (SUBGROUP_SIZE, 1),
-            false => (tuning.get(&GROUP_SIZE).min(device.largest_group), tuning.get(&UNROLL)),
+        let is_emulated = is_sliced && device.capabilities.shuffles == Shuffles::Emulated;
+        let group = match is_emulated {
+            true => SUBGROUP_SIZE,
+            false => tuning.get(&GROUP_SIZE).min(device.largest_group),
         };
         let width = device.compute_units * tuning.get(&ITEMS_PER_UNIT).div_ceil(group) * group;
         let mut defines = job.defines();
-        defines.extend([("GROUP", group), ("SLICED", is_sliced.into()), ("UNROLL", unroll)]);
+        defines.extend([("GROUP", group), ("SLICED", is_sliced.into())]);
+        if job.chain.hash160s == 0 {
+            defines.push(("UNROLL", if is_emulated { 1 } else { tuning.get(&UNROLL) }));
+        } else {
+            let on_gpu = ("ON_GPU", (device.kind == DeviceKind::Gpu).into());
+            defines.extend([
+                ("UNROLL", 1),
+                on_gpu,
+                ("MULTIPLIER_ADDS", tuning.get(&MULTIPLIER_ADDS)),
+            ]);
+        }
         let program = setup.program(&defines)?;
         let steps = job.chain.salted.is_none().then(|| Steps::new(setup, width)).transpose()?;
         Ok(Self(Rc::new(Built { program, open_queue: setup.queues()?, group, width, steps })))

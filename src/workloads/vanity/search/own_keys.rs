@@ -9,15 +9,17 @@ use crate::session::Session;
 use crate::workloads::vanity::job::VanityJob;
 use crate::workloads::vanity::keys::{Encryptor, KeyDir, KeyFile, KeyFlags, PrivateKey, Role};
 use crate::workloads::vanity::results::{self, Finding};
-use crate::workloads::vanity::target::Target;
+use crate::workloads::vanity::target::{KeyTarget, Target};
 use crate::{Error, Result};
 
 /// Makes a finding's key, and checks it against the address by a second route.
 pub fn make_key(seed: &PrivateKey, job: &VanityJob, finding: Finding) -> Result<KeyFile> {
     let (offset, image) = job.number_at(finding.place);
-    match (&job.inputs.target, seed.moved(offset, image)) {
-        (Target::Keys(keys), Some(key)) if keys.address(key.address()) == finding.address => {
-            Ok(KeyFile { key, role: keys.nonce.map_or(Role::Account, Role::Contract) })
+    match (&job.inputs.target, seed.at_offset(offset, image)) {
+        (Target::Keys(KeyTarget { derivation, .. }), Some(key))
+            if derivation.address(key.public_key()).hash() == finding.address =>
+        {
+            Ok(KeyFile { key, role: Role::Wallet(*derivation) })
         }
         _ => Err(Error::wrong_answer("a key does not give its address")),
     }
@@ -44,13 +46,13 @@ impl KeyOutput<'_> {
         let path = dir.store_found(file, encryptor, &session.stop, || {
             if flags.print_key {
                 // The key stays in memory whether or not this works.
-                let _ = flags.show(session, result(json!({})), &file.key);
+                let _ = flags.show(session, result(json!({})), file);
             }
         });
         let result = result(dir.describe(&path));
         let recorded = recorder.record(std::slice::from_ref(&result));
         // The user must learn where the key is, even if the disk has no room for its result.
-        flags.show(session, result, &file.key).and(recorded)
+        flags.show(session, result, file).and(recorded)
     }
 
     /// Takes over an earlier run's result: its key is encrypted if this run has a password, and a

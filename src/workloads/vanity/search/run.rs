@@ -300,7 +300,7 @@ impl<'a> Run<'a> {
         if let (Some(seed), Some(finding)) = (seed, self.chosen.take().filter(|_| is_due)) {
             let file = make_key(&seed, &job, finding)?;
             if let KeyPolicy::SavedSeed(output, seed) = &mut self.keys {
-                seed.use_for(file.key.address(), &output.dir, self.session)?;
+                seed.use_for(file.address(), &output.dir, self.session)?;
                 log::info!("the seed gives this key too: delete it, or guard it as well");
                 // The lower scores before this one got no key, so they do not count.
                 self.results.found = 1;

@@ -1,4 +1,4 @@
-//! Public keys, and the accounts at an offset from one.
+//! Public keys, and the addresses at an offset from one.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -10,6 +10,8 @@ use ruint::aliases::U256;
 use ruint::uint;
 use serde::{Deserialize, Serialize};
 
+use crate::workloads::vanity::any_address::AnyAddress;
+use crate::workloads::vanity::bitcoin::AddressType;
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::text::{self, stored_as_text};
 
@@ -25,7 +27,8 @@ pub fn scalar(number: U256) -> Scalar {
     Scalar::reduce(&FieldBytes::from(number.to_be_bytes::<32>()))
 }
 
-/// Which of a point's six relatives: the key is ±λ^`lambda_power` (seed + offset).
+/// One of the six points that a point gives almost for free, by the curve's endomorphism and by
+/// negation. Its key is ±λ^`lambda_power` (seed + offset).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Image {
     /// 0, 1 or 2.
@@ -71,11 +74,19 @@ impl PublicKey {
         Address::of(&[&point.x(), &point.y()])
     }
 
+    /// 2 for an even y or 3 for an odd one, and then x.
+    pub fn compressed(self) -> [u8; 33] {
+        let point = self.0.as_affine();
+        let mut bytes = [2 + point.y_is_odd().unwrap_u8(); 33];
+        bytes[1..].copy_from_slice(&point.x());
+        bytes
+    }
+
     /// The public key of an image at an offset, unless the offset cancels the key.
-    pub fn moved(self, offset: U256, image: Image) -> Option<Self> {
+    pub fn at_offset(self, offset: U256, image: Image) -> Option<Self> {
         let sum = ProjectivePoint::mul_by_generator_vartime(&scalar(offset)) + self.0.as_affine();
-        let turned = (0..image.lambda_power).fold(sum, |point, _| point.endomorphism());
-        let point = if image.negated { -turned } else { turned };
+        let mapped = (0..image.lambda_power).fold(sum, |point, _| point.endomorphism());
+        let point = if image.negated { -mapped } else { mapped };
         k256::PublicKey::from_affine(point.to_affine()).ok().map(Self)
     }
 }
@@ -115,20 +126,80 @@ impl Display for PublicKey {
 
 stored_as_text!(PublicKey);
 
-/// Accounts at offsets from a public key, or the contracts that they create.
+/// The way from a public key to the address that counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredDerivation", into = "StoredDerivation")]
+pub enum Derivation {
+    /// Its Ethereum account.
+    #[default]
+    Account,
+    /// The contract that this account creates at a nonce.
+    Contract(u64),
+    /// Its Bitcoin address of a type.
+    Bitcoin(AddressType),
+}
+
+/// The members that state a derivation in jobs, results and key files.
+#[derive(Serialize, Deserialize)]
+struct StoredDerivation {
+    nonce: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address_type: Option<AddressType>,
+}
+
+impl Derivation {
+    /// A Bitcoin address if there is a type, or else a contract if there is a nonce.
+    pub fn new(address_type: Option<AddressType>, nonce: Option<u64>) -> Self {
+        address_type.map(Self::Bitcoin).or(nonce.map(Self::Contract)).unwrap_or_default()
+    }
+
+    /// The nonce, for a contract.
+    pub fn nonce(self) -> Option<u64> {
+        if let Self::Contract(nonce) = self { Some(nonce) } else { None }
+    }
+
+    /// The type of address, for Bitcoin.
+    pub fn address_type(self) -> Option<AddressType> {
+        if let Self::Bitcoin(kind) = self { Some(kind) } else { None }
+    }
+
+    /// The address that the key itself controls, which for a contract is its creator.
+    pub fn own_address(self, key: PublicKey) -> AnyAddress {
+        match self {
+            Self::Account | Self::Contract(_) => AnyAddress::Ethereum(key.address()),
+            Self::Bitcoin(kind) => AnyAddress::Bitcoin(kind, kind.hash(&key.compressed())),
+        }
+    }
+
+    /// The address that counts.
+    pub fn address(self, key: PublicKey) -> AnyAddress {
+        match self {
+            Self::Contract(nonce) => AnyAddress::Ethereum(key.address().create(nonce)),
+            Self::Account | Self::Bitcoin(_) => self.own_address(key),
+        }
+    }
+}
+
+impl From<StoredDerivation> for Derivation {
+    fn from(stored: StoredDerivation) -> Self {
+        Self::new(stored.address_type, stored.nonce)
+    }
+}
+
+impl From<Derivation> for StoredDerivation {
+    fn from(derivation: Derivation) -> Self {
+        Self { nonce: derivation.nonce(), address_type: derivation.address_type() }
+    }
+}
+
+/// The addresses of the keys at offsets from a public key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyTarget {
     /// The seed's public half.
     pub public_key: PublicKey,
-    /// The nonce of the contract, if its address is the one that counts.
-    pub nonce: Option<u64>,
+    /// Which of a key's addresses counts.
+    #[serde(flatten)]
+    pub derivation: Derivation,
     /// Whether only the first image of each point is tried, whose key is seed + offset.
     pub plain_offsets: bool,
-}
-
-impl KeyTarget {
-    /// The address that counts for an account.
-    pub fn address(&self, account: Address) -> Address {
-        self.nonce.map_or(account, |nonce| account.create(nonce))
-    }
 }

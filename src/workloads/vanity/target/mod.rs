@@ -5,12 +5,13 @@ mod keys;
 pub mod safe;
 mod salts;
 
-pub use keys::{Image, KeyTarget, PublicKey, scalar};
+pub use keys::{Derivation, Image, KeyTarget, PublicKey, scalar};
 use ruint::aliases::U256;
 pub use salts::{Guard, SaltTarget};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::bitcoin::AddressType;
 use super::ethereum::{Address, random_bytes};
 use crate::{Error, Result};
 
@@ -28,11 +29,22 @@ impl Target {
     /// The name of its command.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Keys(KeyTarget { nonce: None, .. }) => "account",
-            Self::Keys(_) => "contract",
+            Self::Keys(keys) => match keys.derivation {
+                Derivation::Account => "account",
+                Derivation::Contract(_) => "contract",
+                Derivation::Bitcoin(_) => "bitcoin",
+            },
             Self::Salts(SaltTarget { guard: Guard::Safe(_), .. }) => "safe",
             Self::Salts(SaltTarget { init_code_hash: Some(_), .. }) => "create2",
             Self::Salts(_) => "create3",
+        }
+    }
+
+    /// The type of its addresses, if they are Bitcoin's.
+    pub fn address_type(&self) -> Option<AddressType> {
+        match self {
+            Self::Keys(keys) => keys.derivation.address_type(),
+            Self::Salts(_) => None,
         }
     }
 
@@ -44,10 +56,12 @@ impl Target {
         }
     }
 
-    /// One of a number's addresses. An offset that cancels the key has none.
+    /// One of a number's addresses, or for Bitcoin its hash. An offset that cancels the key has none.
     pub fn address(&self, number: U256, image: Image) -> Option<Address> {
         match self {
-            Self::Keys(keys) => Some(keys.address(keys.public_key.moved(number, image)?.address())),
+            Self::Keys(keys) => {
+                Some(keys.derivation.address(keys.public_key.at_offset(number, image)?).hash())
+            }
             Self::Salts(salts) => Some(salts.address(number.into())),
         }
     }
@@ -56,8 +70,10 @@ impl Target {
     pub fn describe(&self, number: U256, image: Image) -> Value {
         match self {
             Self::Keys(keys) => {
-                let creator = keys.nonce.and_then(|_| keys.public_key.moved(number, image));
-                json!({ "account": creator.map(PublicKey::address), "nonce": keys.nonce })
+                let nonce = keys.derivation.nonce();
+                let creator = nonce.and_then(|_| keys.public_key.at_offset(number, image));
+                let account = creator.map(PublicKey::address);
+                json!({ "account": account, "nonce": nonce, "address_type": self.address_type() })
             }
             Self::Salts(salts) => salts.describe(number.into()),
         }
