@@ -112,7 +112,7 @@ impl<'a> ProgressReports<'a> {
     }
 
     /// Reports on a line that has become the first, so that a speed is there however short it is.
-    pub fn introduce(&mut self, line: &Assignment) {
+    pub fn report_if_new(&mut self, line: &Assignment) {
         if self.is_wanted && self.line.as_ref() != Some(line) {
             self.report(line, None);
             // The line may have progress from an earlier run.

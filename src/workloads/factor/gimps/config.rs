@@ -43,7 +43,7 @@ pub enum StopAfterFactor {
 
 /// Where the legacy results file says when a result was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stamps {
+pub enum Timestamps {
     /// Nowhere.
     Off,
     /// On a line of its own, if more than this time has passed since the last result.
@@ -72,7 +72,7 @@ pub struct GimpsConfig {
     /// The results in plain words, if wanted.
     pub legacy_file: Option<PathBuf>,
     /// The times in that file.
-    pub stamps: Stamps,
+    pub timestamps: Timestamps,
     /// A copy of the screen's output, if wanted.
     pub log_file: Option<PathBuf>,
     /// The PrimeNet user name.
@@ -115,7 +115,7 @@ impl Default for GimpsConfig {
             work_file: "worktodo.txt".into(),
             results_file: "results.json.txt".into(),
             legacy_file: None,
-            stamps: Stamps::Off,
+            timestamps: Timestamps::Off,
             log_file: None,
             user: None,
             computer: None,

@@ -22,7 +22,7 @@ use super::result::StageResult;
 use super::stage::Stage;
 use super::work_file::WorkFile;
 use super::work_text::Advance;
-use super::writers::PATIENCE;
+use super::writers::LONGEST_WAIT;
 use super::{ckp_files, migration, stray_factors};
 use crate::scheduler::Job;
 use crate::session::{Session, Shown};
@@ -102,7 +102,7 @@ impl<'a> Folder<'a> {
             let mut shared = [results_file].into_iter().chain(config.legacy_file.as_deref());
             shared.try_for_each(|file| LockFile::recover(&dir.join(file)))?;
         }
-        folder.settle()?;
+        folder.refresh()?;
         Ok(folder)
     }
 
@@ -173,7 +173,7 @@ impl<'a> Folder<'a> {
         self.push(Commit::new(Note { shown: None, advance }))
     }
 
-    /// Takes a finished stage, and returns its result. The next [`Folder::tend`] or
+    /// Takes a finished stage, and returns its result. The next [`Folder::write_if_due`] or
     /// [`Folder::flush`] writes it.
     pub fn finish(&mut self, stage: &Stage, progress: &Progress) -> Result<StageResult> {
         let Self { config, session, .. } = *self;
@@ -301,7 +301,7 @@ impl<'a> Folder<'a> {
 
     /// Catches up with finished stages and other programs' changes, if that is due and no lock is
     /// in the way. Call it often.
-    pub fn tend(&mut self) -> Result<()> {
+    pub fn write_if_due(&mut self) -> Result<()> {
         let since = self.last_write.elapsed();
         let overdue = self.config.add_delay.is_some_and(|delay| since >= delay);
         let has_news = |file: &WorkFile| file.has_changed() || (overdue && file.has_additions());
@@ -319,18 +319,18 @@ impl<'a> Folder<'a> {
         Ok(())
     }
 
-    /// Whether [`Folder::settle`] could find more work.
+    /// Whether [`Folder::refresh`] could find more work.
     pub fn has_news(&self) -> bool {
         self.work_file.iter().any(|file| file.has_changed() || file.has_additions())
     }
 
     /// Brings every file up to date. With no assignment left, it waits for a file that is still
     /// being written.
-    pub fn settle(&mut self) -> Result<()> {
+    pub fn refresh(&mut self) -> Result<()> {
         self.write_all()?;
         let (start, mut told) = (Instant::now(), false);
         while self.assignment(0).is_none()
-            && start.elapsed() < PATIENCE
+            && start.elapsed() < LONGEST_WAIT
             && !self.session.stop.is_requested()
             && let Some(file) = self.work_file.as_ref().and_then(WorkFile::unfinished)
         {
@@ -374,9 +374,9 @@ impl<'a> Folder<'a> {
     fn write(&mut self, strict: bool) -> Result<Option<PathBuf>> {
         let start = Instant::now();
         // The report must be there by the time that the work file has this line first.
-        self.introduce_first();
+        self.report_first_line();
         let busy = self.write_files(strict);
-        self.introduce_first();
+        self.report_first_line();
         if busy == Ok(None) {
             self.tidy_reports(false);
         }
@@ -385,9 +385,9 @@ impl<'a> Folder<'a> {
         busy
     }
 
-    fn introduce_first(&mut self) {
+    fn report_first_line(&mut self) {
         if let Some(line) = self.assignment(0).cloned() {
-            self.reports.introduce(&line);
+            self.reports.report_if_new(&line);
         }
     }
 

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::config::{GimpsConfig, LEGACY_FILE, Stamps, StopAfterFactor, parse_name};
+use super::config::{GimpsConfig, LEGACY_FILE, StopAfterFactor, Timestamps, parse_name};
 use super::work_line::{QUOTES, trim};
 use crate::config::batch::nearest;
 use crate::store::files;
@@ -173,7 +173,7 @@ impl<'a> Ini<'a> {
             results_file: self.file("JSONResultsFile")?.unwrap_or(usual.results_file),
             legacy_file: is_legacy.then(|| legacy_file.unwrap_or(LEGACY_FILE.into())),
             log_file: (self.flag("Logging") == Some(true)).then_some(log_file),
-            stamps: self.stamps(peer),
+            timestamps: self.timestamps(peer),
             user: self.name("V5UserID"),
             computer: self.name("ComputerID"),
             stages: self.flag("Stages").unwrap_or(usual.stages),
@@ -199,14 +199,14 @@ impl<'a> Ini<'a> {
         })
     }
 
-    fn stamps(&mut self, peer: Peer) -> Stamps {
+    fn timestamps(&mut self, peer: Peer) -> Timestamps {
         let usual_gap = Duration::from_secs((peer == Peer::Mfaktc).into());
         let gap = self.seconds("ResultsFileTimestampInterval", 86_400);
         let wanted = self.flag("TimeStampInResults");
         match (wanted, self.flag("TimestampOnSameLine")) {
-            (Some(true), Some(true)) => Stamps::Prefix,
-            (Some(true), _) => Stamps::Line(gap.unwrap_or(usual_gap)),
-            _ => Stamps::Off,
+            (Some(true), Some(true)) => Timestamps::Prefix,
+            (Some(true), _) => Timestamps::Line(gap.unwrap_or(usual_gap)),
+            _ => Timestamps::Off,
         }
     }
 }
@@ -257,7 +257,7 @@ mod tests {
             work_file: "C:\\new.txt".into(),
             results_file: "j".into(),
             legacy_file: Some("r".into()),
-            stamps: Stamps::Line(Duration::from_secs(9)),
+            timestamps: Timestamps::Line(Duration::from_secs(9)),
             log_file: Some("mfakto.log".into()),
             user: Some("ann".into()),
             computer: Some("box #2".into()),

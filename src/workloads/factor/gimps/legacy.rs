@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::ckp::letter;
-use super::config::Stamps;
+use super::config::Timestamps;
 use super::result::{PROGRAM, StageResult, VERSION, counted, decimals, utc};
 
 impl StageResult {
@@ -40,11 +40,15 @@ impl StageResult {
     }
 
     /// The lines for the legacy file. `previous` is the time of the result before this one.
-    pub fn legacy_lines(&self, stamps: Stamps, previous: Option<SystemTime>) -> Vec<String> {
+    pub fn legacy_lines(
+        &self,
+        timestamps: Timestamps,
+        previous: Option<SystemTime>,
+    ) -> Vec<String> {
         let tag = format!("{PROGRAM} {VERSION} {}", self.kernel);
         let time = utc(self.timestamp, "[%a %b %e %H:%M:%S %Y]");
-        let mut start = match stamps {
-            Stamps::Prefix => format!("{time} "),
+        let mut start = match timestamps {
+            Timestamps::Prefix => format!("{time} "),
             _ => String::new(),
         };
         if let (Some(user), Some(computer)) = (&self.user, &self.computer) {
@@ -59,7 +63,7 @@ impl StageResult {
             *line = format!("{start}{line} [{range}{tag}]");
         }
         let since = previous.and_then(|it| self.timestamp.duration_since(it).ok());
-        if matches!(stamps, Stamps::Line(gap) if since.unwrap_or(Duration::MAX) >= gap) {
+        if matches!(timestamps, Timestamps::Line(gap) if since.unwrap_or(Duration::MAX) >= gap) {
             lines.insert(0, time);
         }
         lines
@@ -78,9 +82,9 @@ mod tests {
         let tag = format!("quern {VERSION} k");
         let (time, none) =
             ("[Fri Jan  2 03:04:05 2026]", format!("no factor for M11 from 2^1 to 2^5 [{tag}]"));
-        let stamps = Stamps::Line(Duration::from_secs(1));
-        assert_eq!(result.legacy_lines(stamps, None), [time, &none]);
-        assert_eq!(result.legacy_lines(stamps, Some(result.timestamp)), [none]);
+        let timestamps = Timestamps::Line(Duration::from_secs(1));
+        assert_eq!(result.legacy_lines(timestamps, None), [time, &none]);
+        assert_eq!(result.legacy_lines(timestamps, Some(result.timestamp)), [none]);
 
         (result.factors, result.complete) = (vec![23], false);
         (result.user, result.computer) = (Some("ann".into()), Some("box".into()));
@@ -89,6 +93,6 @@ mod tests {
             format!("{start} M11 has a factor: 23 [TF:1:5*:{tag}]"),
             format!("{start} found 1 factor for M11 from 2^ 1 to 2^ 5 (partially tested) [{tag}]"),
         ];
-        assert_eq!(result.legacy_lines(Stamps::Prefix, None), expected);
+        assert_eq!(result.legacy_lines(Timestamps::Prefix, None), expected);
     }
 }

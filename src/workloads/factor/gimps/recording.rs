@@ -33,7 +33,7 @@ pub fn commit(
     config: &GimpsConfig,
 ) -> Commit<Note> {
     let json = result.json();
-    let legacy_lines = result.legacy_lines(config.stamps, previous);
+    let legacy_lines = result.legacy_lines(config.timestamps, previous);
     let appends = appends(result.wagstaff, json.to_string(), legacy_lines, config);
     Commit { appends, ..Commit::new(Note { shown: Some(Shown { text, json }), advance: None }) }
 }

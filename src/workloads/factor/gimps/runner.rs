@@ -80,8 +80,9 @@ impl<'a> Runner<'a> {
     }
 
     fn run(mut self) -> Result<()> {
-        let (start, tells) = (Instant::now(), self.config.acts_as_peer && self.folder.records());
-        if tells {
+        let (start, shows_totals) =
+            (Instant::now(), self.config.acts_as_peer && self.folder.records());
+        if shows_totals {
             // This names the devices, and shows a missing GPU now and not only when work comes.
             if self.config.wait_for_work || self.folder.assignment(0).is_some() {
                 self.session.backend.local_devices()?;
@@ -94,7 +95,7 @@ impl<'a> Runner<'a> {
         // However the work ended, the stages that it finished are written.
         let written = self.folder.flush().and_then(|()| self.folder.record_stray_factors());
         self.folder.tidy_reports(true);
-        if tells {
+        if shows_totals {
             self.remind();
             let (results, factors) = (counted(self.totals.0, "result"), self.totals.1);
             let (factors, credit) = (counted(factors, "factor"), ghz_days(self.totals.2));
@@ -123,7 +124,7 @@ impl<'a> Runner<'a> {
                 log::info!("starting no other assignment, as asked");
                 return Ok(());
             }
-            self.top_up()?;
+            self.fill_queue()?;
             let Some((stage, search)) = self.queue.pop_front() else {
                 match self.find_more()? {
                     true => continue,
@@ -133,12 +134,12 @@ impl<'a> Runner<'a> {
             if self.reminded.is_none_or(|time| time.elapsed() > REMINDER_INTERVAL) {
                 self.remind();
             }
-            if !self.see_through(&stage, search)? {
+            if !self.finish_stage(&stage, search)? {
                 return Ok(());
             }
             reached = Some((stage.line.exponent, stage.to()));
             self.note_status(Some((&stage, 1.0)));
-            self.folder.tend()?;
+            self.folder.write_if_due()?;
         }
     }
 
@@ -196,7 +197,7 @@ impl<'a> Runner<'a> {
         if self.config.range.is_some() {
             return Ok(false);
         }
-        self.folder.settle()?;
+        self.folder.refresh()?;
         if self.folder.assignment(0).is_none() {
             let file = self.config.work_file.display();
             self.session.notify_idle();
@@ -214,7 +215,7 @@ impl<'a> Runner<'a> {
             self.session.stop.check()?;
             self.folder.tidy_reports(false);
             if self.folder.has_news() {
-                self.folder.settle()?;
+                self.folder.refresh()?;
             }
         }
         self.queue_on_cluster().map(|()| true)
@@ -248,7 +249,7 @@ impl<'a> Runner<'a> {
 
     /// Makes the queue hold the next stages as the assignments stand now. Those that a factor or
     /// an edit has made needless are withdrawn.
-    fn top_up(&mut self) -> Result<()> {
+    fn fill_queue(&mut self) -> Result<()> {
         self.skip_recorded()?;
         let (mut place, mut credit) = (0, 0.0);
         'lines: for index in 0.. {
@@ -335,7 +336,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Sees a stage to its end, and hands its result to the folder, unless it is postponed.
-    fn see_through(&mut self, stage: &Stage, search: Search) -> Result<bool> {
+    fn finish_stage(&mut self, stage: &Stage, search: Search) -> Result<bool> {
         let (config, title) = (self.config, stage.job.title());
         if config.acts_as_peer {
             log::info!("starting {title} ({})", ghz_days(stage.job.credit()));
@@ -411,7 +412,7 @@ impl<'a> Runner<'a> {
     fn report(&mut self, stage: &Stage, tried: f64, fraction: Option<f64>) -> Result<Flow> {
         self.folder.reports.measure(stage, tried, false);
         self.note_status(Some(stage).zip(fraction));
-        self.folder.tend()?;
+        self.folder.write_if_due()?;
         if !self.folder.reports.is_due() {
             return Ok(Flow::Continue);
         }

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::store::files;
 
 /// How long quern waits for a writer when it has nothing else to do.
-pub const PATIENCE: Duration = Duration::from_secs(65);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(65);
 /// A file that has not changed for this long counts as finished, where nothing else tells.
 const QUIET_TIME: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -24,7 +24,7 @@ pub fn is_being_written(path: &Path, ends_in_line: bool) -> bool {
         match age {
             Ok(Ok(age)) => age < QUIET_TIME,
             // A file server's clock may be a little ahead.
-            Ok(Err(ahead)) => ahead.duration() < PATIENCE - QUIET_TIME,
+            Ok(Err(ahead)) => ahead.duration() < LONGEST_WAIT - QUIET_TIME,
             Err(_) => false,
         }
     };
@@ -39,10 +39,10 @@ pub fn is_open(path: &Path) -> bool {
     is_open_for_writing(path) == Some(true)
 }
 
-/// Waits for at most [`PATIENCE`] while the file [`is_open`].
+/// Waits for at most [`LONGEST_WAIT`] while the file [`is_open`].
 pub fn wait_until_closed(path: &Path) {
     let start = Instant::now();
-    while is_open(path) && start.elapsed() < PATIENCE {
+    while is_open(path) && start.elapsed() < LONGEST_WAIT {
         std::thread::sleep(POLL_INTERVAL);
     }
 }
