@@ -73,14 +73,19 @@ impl Monitor {
         };
         self.thread.lock().ignore_poison().get_or_insert_with(start);
     }
+
+    /// Ends the thread and removes the file, until the next start.
+    pub fn stop(&self) {
+        if let Some((sender, thread)) = self.thread.lock().ignore_poison().take() {
+            drop(sender);
+            let _ = thread.join();
+        }
+    }
 }
 
 impl Drop for Monitor {
     fn drop(&mut self) {
-        if let Some((sender, thread)) = self.thread.get_mut().ignore_poison().take() {
-            drop(sender);
-            let _ = thread.join();
-        }
+        self.stop();
     }
 }
 

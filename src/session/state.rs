@@ -177,7 +177,7 @@ impl Session {
         }
         // The result is shown even if it cannot be recorded, and recorded even if it cannot be shown.
         let shown = self.console.result(&text, &json);
-        recorded.and_then(Journal::close).and(shown)
+        recorded.and_then(|journal| self.close_journal(journal)).and(shown)
     }
 
     /// Completes what an earlier run's [`Session::record`] began, and shows its result. Returns
@@ -190,7 +190,19 @@ impl Session {
             self.console.result(text, json)
         })?;
         let has_ended = journal.has_ended();
-        journal.close().map(|()| has_ended)
+        self.close_journal(journal).map(|()| has_ended)
+    }
+
+    /// Closes the running task's journal. Outside a batch, only the journal shows that a job has
+    /// ended, so its removal comes after that of the status file, as the last change to the folder.
+    pub fn close_journal<N: Serialize + DeserializeOwned>(
+        &self,
+        journal: Journal<N>,
+    ) -> Result<()> {
+        if journal.has_ended() && self.task().job.is_none() {
+            self.monitor.stop();
+        }
+        journal.close()
     }
 
     fn own_journal(&self, name: &str) -> Result<Journal<Shown>> {

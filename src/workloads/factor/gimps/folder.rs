@@ -351,7 +351,8 @@ impl<'a> Folder<'a> {
     /// Flushes, as the last step of a run that has not failed.
     pub fn close(mut self) -> Result<()> {
         self.flush()?;
-        self.journal.filter(Journal::has_ended).map_or(Ok(()), Journal::close).and(self.output)
+        let ended = self.journal.filter(Journal::has_ended);
+        ended.map_or(Ok(()), |journal| self.session.close_journal(journal)).and(self.output)
     }
 
     /// Removes the progress reports that AutoPrimeNet will not read again.
