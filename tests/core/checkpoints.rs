@@ -45,6 +45,7 @@ fn a_stop_saves_the_audited_units_and_the_next_run_does_only_the_rest() {
         Ok(Flow::Continue)
     });
     assert_eq!(stopped.err().unwrap().kind, ErrorKind::Stopped);
+    drop(first);
 
     let toy = Toy::new(units, |_| Conduct::Right);
     let saved =

@@ -116,6 +116,10 @@ fn time_spent_suspended_is_no_hang() {
     }
     let folder = Folder::new();
     let search = SALTS.replace("cpu", "opencl") + " --prefix ffffffffffffffff";
+    // PoCL compiles again for larger launches. A first run leaves all that in its cache.
+    let first = spawn(&folder, &mut folder.command(&search));
+    until("it has a speed", || status(&folder)["speed"].as_f64());
+    drop(first);
     let mut run = spawn(&folder, &mut folder.command(&(search + " --duty 50 --hang-deadline 6s")));
     let signal = |number| {
         // SAFETY: the call takes no pointer, and the child is not reaped, so the id is still its.
