@@ -100,7 +100,7 @@ fn stop(arguments: &ArgMatches, session: &Session, _: Workloads) -> Result<()> {
     }
     if arguments.get_flag("finish") {
         runs.iter().try_for_each(|run| run.send(Request::Finish))?;
-        log::info!("the run in {dir} stops after its current assignment or job");
+        log::info!("the run stops after its current assignment or job");
         return Ok(());
     }
     runs.iter().try_for_each(|run| run.send(Request::Stop))?;
@@ -108,6 +108,6 @@ fn stop(arguments: &ArgMatches, session: &Session, _: Workloads) -> Result<()> {
         session.stop.check()?;
         std::thread::sleep(POLL_INTERVAL);
     }
-    log::info!("the run in {dir} has stopped");
+    log::info!("the run has stopped");
     Ok(())
 }
