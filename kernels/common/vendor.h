@@ -332,6 +332,16 @@ INLINE void set_local_bits(__local uint *words, uint place, uint bits) {
 #endif
 }
 
+// The number of the highest set bit of a word that is not 0.
+INLINE uint highest_bit(uint word) {
+#ifdef NVIDIA
+  asm("bfind.u32 %0, %0;" : "+r"(word));
+  return word;
+#else
+  return 31 - clz(word);
+#endif
+}
+
 // Sets bit `at` of a bitmap if it is below `end`, without a branch.
 INLINE void set_global_bit(__global uint *bitmap, uint at, uint end) {
 #ifdef NVIDIA

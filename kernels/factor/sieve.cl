@@ -46,6 +46,7 @@ INLINE uint divide_words(uint low, uint middle, uint high, uint prime, uint inve
   return divide_word((ulong)second + high, prime, inverse);
 }
 
+#if !RINGS
 // Finds each prime's factor, -2^160 / step, by Fermat's little theorem.
 __kernel void find_roots(__global const uint *primes, uint count, uint near_count, ulong step,
                          __global Root *roots, __global Stride *strides) {
@@ -63,6 +64,7 @@ __kernel void find_roots(__global const uint *primes, uint count, uint near_coun
   roots[n] = (Root){prime, 2 * prime - power};
   if (n < near_count) strides[n] = (Stride){prime, -LOW(((ulong)TILE << 32) / prime)};
 }
+#endif
 
 // The phase at a progression's start, too great by at most 2. If r is the distance times 2^32 modulo the
 // prime, Montgomery's multiplier for r is that product over the prime, less r / prime.

@@ -9,6 +9,7 @@
 // Set by the host:
 //   SLACK   how far a check word may be from the exact one
 //   MARKS   far multiples that a lane strikes before it checks whether its subgroup is done
+//   RINGS   1 for the program that has the kernels of regions.cl and lattice.cl in place of these
 
 // One stage's segment. Mirrors `Segment` in arguments.rs.
 typedef struct {
@@ -76,6 +77,7 @@ INLINE bool next_far(FarPrime *far_prime, const Launch launch, __global const Pr
   return true;
 }
 
+#if !RINGS
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void sweep(const Launch launch, const Ladder ladder, __global const Root *restrict roots,
            __global const Progression *restrict far_progressions, __global uint *far_phases, __global uint *far_bits,
@@ -161,3 +163,4 @@ void sweep(const Launch launch, const Ladder ladder, __global const Root *restri
   for (uint word = thread; word < kept_near_words; word += GROUP) near_bits[word] = tile[word];
   for (uint word = thread; word < test_words; word += GROUP) test_bits[first_word + word] = 0;
 }
+#endif

@@ -61,7 +61,7 @@ proptest! {
         let ks = first..=first.saturating_add(length);
         let layout = Layout::linear(number, ks.clone());
         let all = (0..layout.units()).flat_map(|unit| (0..layout.unit_size(unit)).map(move |index| Candidate { unit, index }));
-        let mut held: Vec<_> = all.map(|candidate| layout.k(candidate)).collect();
+        let mut held: Vec<_> = all.map(|candidate| number.k_of(layout.q(candidate).unwrap()).unwrap()).collect();
         held.sort_unstable();
         let other = if number.is_wagstaff() { 3 } else { 7 };
         let is_live = |q: u128| [1, other].contains(&(q % 8)) && [3, 5, 7, 11].iter().all(|&prime| !q.is_multiple_of(prime));
@@ -73,9 +73,9 @@ proptest! {
         let layout = Layout::linear(number, first..=first + length);
         let unit = unit % layout.units();
         let last = Candidate { unit, index: layout.unit_size(unit) - 1 };
-        prop_assert_eq!(layout.candidate(layout.k(last)), Some(last));
+        prop_assert_eq!(layout.candidate(layout.q(last).unwrap()), Some(last));
         let next = (!(unit + 1).is_multiple_of(layout.units() / SECTIONS)).then_some(Candidate { unit: unit + 1, index: 0 });
-        prop_assert_eq!(layout.candidate(layout.k(last) + CLASSES), next);
+        prop_assert_eq!(layout.candidate(layout.q(last).unwrap() + u128::from(2 * number.exponent() * CLASSES)), next);
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod common;
 mod arithmetic;
 mod command;
 mod known;
+mod lattice;
 mod layout;
 mod search;
 mod sieve;

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use clap::Parser;
 use quern::config::Settings;
+use quern::registry::Registry;
+use quern::scheduler::{Executor, Job};
 use quern::session::{Flow, SearchOptions, Session, Silent, Stop};
 use quern::workloads::Workload;
 use quern::workloads::factor::{Factor, FactorJob, Number, Sieve};
@@ -25,6 +27,15 @@ pub fn factors(session: &Session, job: FactorJob) -> Vec<u128> {
 
 pub fn mersenne(exponent: u64, from: u32, to: u32) -> FactorJob {
     FactorJob::new(Number::new(exponent, false).unwrap(), from, to).unwrap()
+}
+
+/// The variant that the flags name, opened for a job on their first device.
+pub fn executor(flags: &str, job: &Arc<dyn Job>) -> Executor {
+    let session = session(flags);
+    let (device, settings) = (&session.devices().unwrap()[0], &session.settings);
+    let choices =
+        Registry { variants: job.variants(), settings }.choices(&device.info, job.level());
+    Executor::open(device, settings, choices[0].clone(), job).unwrap()
 }
 
 /// One way to do the work.

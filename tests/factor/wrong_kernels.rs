@@ -73,3 +73,43 @@ fn a_variant_wrong_only_at_the_top_level_gives_way_to_a_sound_one() {
     assert_eq!(result["factors"], serde_json::json!(["64987399615751", "3253066871088833"]));
     assert_eq!(result["program"]["kernel"], "words88");
 }
+
+/// Some 10^7 candidates in regions of some thousand cells, and no factor.
+const LATTICE_JOB: &str =
+    "factor 1061 36 37 --layout lattice --device opencl --kernel-dir kernels --kernel limbs87";
+
+/// True only in the job's own ring, and not in the start-up check's short spans there.
+const IN_THE_RUN: &str = "(ring.p == 1061 && ring.slots > 1)";
+
+#[track_caller]
+fn assert_caught_on_lattices(right: &str, wrong: &str, reasons: &[&str]) {
+    if has_opencl() {
+        let folder = Folder::new();
+        folder.spoil_kernel("factor/lattice.cl", right, wrong);
+        let ran = folder.run(LATTICE_JOB).exits(4).says("limbs87");
+        assert!(reasons.iter().any(|reason| ran.stderr.contains(reason)), "{}", ran.stderr);
+        assert_eq!((ran.stdout.as_str(), folder.read("results.json.txt").as_str()), ("", ""));
+    }
+}
+
+/// A sample or the audit's count may be the first to show a loss.
+const IN_A_RUN: &[&str] = &["the audit saw", "gave a wrong answer: it misses"];
+
+#[test]
+fn a_kernel_that_drops_a_row_of_each_tile_is_caught() {
+    assert_caught_on_lattices("j < slot->low ||", "j <= slot->low ||", &["start-up check"]);
+}
+
+#[test]
+fn a_kernel_that_drops_a_part_is_caught() {
+    let right = "rest > ring.outer";
+    assert_caught_on_lattices(right, &format!("{right} || ring.d == 27"), &["start-up check"]);
+    assert_caught_on_lattices(right, &format!("{right} || ring.d == 27 && {IN_THE_RUN}"), IN_A_RUN);
+}
+
+#[test]
+fn a_kernel_that_strikes_a_wrong_sublattice_is_caught() {
+    let right = "slots[slot].x, slots[slot].y);";
+    let wrong = "slots[slot].x, head.prime == 157 ? -slots[slot].x : slots[slot].y);";
+    assert_caught_on_lattices(right, wrong, &["start-up check"]);
+}

@@ -93,7 +93,10 @@ fn a_kernel_that_never_ends_fails_at_the_deadline() {
 #[test]
 fn the_full_test_takes_every_known_factor_and_every_range() {
     assert_eq!(KnownFactor::built_in().count(), 3594);
-    assert_eq!(Factor.selftest_cases(true).len(), 2 * 3594);
+    let cases = Factor.selftest_cases(true);
+    let count = |key| cases.iter().filter(|case| case.job.build_key() == key).count();
+    assert_eq!([count("Device linear"), count("Cpu linear")], [3594; 2]);
+    assert!(count("Device lattice") > 1000 && count("Cpu lattice") > 100);
     let gpu = DeviceInfo { kind: quern::device::DeviceKind::Gpu, ..DeviceInfo::host() };
     let searches = Factor.whole_searches(&gpu, true);
     for (row, search) in
@@ -111,7 +114,7 @@ fn the_full_test_takes_every_known_factor_and_every_range() {
 
 #[test]
 fn each_factoring_variant_meets_its_edges_with_a_large_cards_window() {
-    let (job, window) = (Factor.bench_jobs().remove(0), 1 << 28);
+    let (job, window) = (Factor.bench_jobs().remove(2), 1 << 28);
     for variant in Factor.variants() {
         let shape = Shape { granule: window, most: window };
         let probe = Probe { job: &job, variant, device: &Device::host().info, shape, full: true };

@@ -17,6 +17,11 @@ pub const NAME: &str = "factor";
 /// The greatest bit level.
 pub const GREATEST_LEVEL: u32 = 96;
 
+/// `auto` takes the lattice layout if the range holds this many times p² numbers, and this many
+/// values of k. Smaller rings sieve too poorly, and a shorter job does not repay their tables.
+const AUTO_RING_SIZE: u128 = 1 << 15;
+const AUTO_LENGTH: u64 = 1 << 41;
+
 /// Where an OpenCL device's candidates are sieved. It changes no result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Sieve {
@@ -36,6 +41,24 @@ struct Inputs {
     from: u32,
     to: u32,
     k: Option<(u64, u64)>,
+    /// A linear job leaves it out, as the first release did, which refuses any job that has it.
+    #[serde(default, skip_serializing_if = "LayoutName::is_linear")]
+    layout: LayoutName,
+}
+
+/// A layout as saved state names it. One that numbers its units otherwise needs a new name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum LayoutName {
+    #[default]
+    Linear,
+    Lattice,
+}
+
+impl LayoutName {
+    fn is_linear(&self) -> bool {
+        *self == Self::Linear
+    }
 }
 
 /// The candidates q with 2^from < q < 2^to, perhaps within a range of k.
@@ -88,29 +111,22 @@ impl FactorJob {
                 )));
             }
         };
-        let searched =
-            if number.value().is_some() { RangeInclusive::new(1, 0) } else { ks.clone() };
-        let inputs =
-            Inputs { exponent: number.exponent(), wagstaff: number.is_wagstaff(), from, to, k };
-        Ok(Self {
-            inputs,
-            number,
-            ks,
-            layout: Layout::linear(number, searched),
-            sieve: Sieve::default(),
-        })
+        let (exponent, wagstaff) = (number.exponent(), number.is_wagstaff());
+        let inputs = Inputs { exponent, wagstaff, from, to, k, layout: LayoutName::Linear };
+        Ok(Self { inputs, number, layout: linear_layout(number, &ks), ks, sieve: Sieve::default() })
     }
 
     /// The job that gave these inputs.
     pub fn from_inputs(inputs: &Value) -> Result<Self> {
-        let Inputs { exponent, wagstaff, from, to, k } =
+        let Inputs { exponent, wagstaff, from, to, k, layout } =
             Inputs::deserialize(inputs).refuse("a factoring job")?;
-        Self::within(
-            Number::new(exponent, wagstaff)?,
-            from,
-            to,
-            k.map(|(first, last)| first..=last),
-        )
+        let ks = k.map(|(first, last)| first..=last);
+        let job = Self::within(Number::new(exponent, wagstaff)?, from, to, ks)?;
+        let job = if layout.is_linear() { job } else { job.with_layout(LayoutChoice::Lattice) };
+        match job.inputs.layout == layout {
+            true => Ok(job),
+            false => Err(Error::bad_input("a factoring job: its range has no lattice layout")),
+        }
     }
 
     /// What fixes the job, for checkpoints and other machines.
@@ -118,9 +134,25 @@ impl FactorJob {
         json!(self.inputs)
     }
 
-    /// The same range in the layout that a choice gives it.
-    pub fn with_layout(self, _choice: LayoutChoice) -> Self {
-        self
+    /// The same range in the layout that a choice gives it. A range of k stays linear.
+    pub fn with_layout(self, choice: LayoutChoice) -> Self {
+        let (number, (from, to)) = (self.number, self.bits());
+        let is_wanted = match choice {
+            LayoutChoice::Auto => {
+                (1u128 << to) - (1 << from) >= AUTO_RING_SIZE * u128::from(number.exponent()).pow(2)
+                    && self.ks.end().saturating_sub(*self.ks.start()) >= AUTO_LENGTH
+            }
+            LayoutChoice::Linear => false,
+            LayoutChoice::Lattice => true,
+        };
+        let is_wanted = is_wanted && self.inputs.k.is_none() && number.value().is_none();
+        let lattice = is_wanted.then(|| Layout::lattice(number, (from, to), self.ks.clone()));
+        let (name, layout) = match lattice.flatten() {
+            Some(lattice) => (LayoutName::Lattice, lattice),
+            None if self.inputs.layout.is_linear() => return self,
+            None => (LayoutName::Linear, linear_layout(number, &self.ks)),
+        };
+        Self { inputs: Inputs { layout: name, ..self.inputs }, layout, ..self }
     }
 
     /// The same job with the other sieve.
@@ -165,14 +197,14 @@ impl FactorJob {
         f64::from(steps) * arithmetic.step_cost() / 20.0
     }
 
-    /// The number q that a hit stands for.
+    /// The number q that a hit stands for. Another candidate may give 0: see [`Layout::q`].
     pub fn q(&self, hit: Candidate) -> u128 {
-        self.number.candidate(self.layout.k(hit))
+        self.layout.q(hit).unwrap_or(0)
     }
 
-    /// The candidate that stands for q, if the job has one.
+    /// The candidate that stands for a prime q, if the job has one.
     pub fn candidate(&self, q: u128) -> Option<Candidate> {
-        self.layout.candidate(self.number.k_of(q)?)
+        self.layout.candidate(q)
     }
 
     /// The variants that did the job, as a GIMPS result names them. The host does the smallest
@@ -207,6 +239,14 @@ impl FactorJob {
 pub fn credit(exponent: u64, from: u32, to: u32) -> f64 {
     let level = |bits: u32| credit_rate(bits) * 2f64.powi(bits as i32 - 48);
     1680.0 / exponent as f64 * (from + 1..=to).map(level).sum::<f64>()
+}
+
+/// A number below 2^128 is factored whole, and has no units.
+fn linear_layout(number: Number, ks: &RangeInclusive<u64>) -> Layout {
+    Layout::linear(
+        number,
+        if number.value().is_some() { RangeInclusive::new(1, 0) } else { ks.clone() },
+    )
 }
 
 fn credit_rate(bits: u32) -> f64 {

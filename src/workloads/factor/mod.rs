@@ -13,6 +13,7 @@ mod job;
 mod layout;
 mod number;
 mod opencl;
+mod ring_checks;
 mod scheduling;
 mod selftest;
 mod sieve;
@@ -22,6 +23,7 @@ mod workload;
 
 pub use answers::KnownFactor;
 pub use job::{FactorJob, GREATEST_LEVEL, Sieve};
+pub use layout::ring::Ring;
 pub use layout::{CLASSES, Layout, LayoutChoice, SECTIONS};
 pub use number::{GREATEST_EXPONENT, Number};
 pub use sieve::progression::ProgressionSieve;

@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// The greatest exponent; with it a class's step still fits 54 bits.
 pub const GREATEST_EXPONENT: u64 = 1 << 40;
 
+/// The least exponent that reaches a sieve. Smaller numbers are factored whole.
+pub const LEAST_SIEVED_EXPONENT: u64 = 131;
+
 /// The Mersenne number 2^p − 1, or the Wagstaff number (2^p + 1)/3, for an odd prime p.
 /// Its prime factors have the form q = 2kp + 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +78,7 @@ impl Number {
 
     /// 2^p modulo an odd q above 1, or 2^−p if `inverted`.
     pub fn residue(self, q: u128, inverted: bool) -> u128 {
-        power(if inverted { q.div_ceil(2) } else { 2 }, self.exponent, q)
+        power(if inverted { q.div_ceil(2) } else { 2 }, self.exponent.into(), q)
     }
 
     /// Whether a [`Number::residue`] shows that q divides the number.
@@ -118,18 +121,21 @@ impl Display for Number {
     }
 }
 
-fn power(base: u128, exponent: u64, q: u128) -> u128 {
-    match u64::try_from(q) {
+/// A power modulo an odd q above 1.
+pub fn power(base: u128, exponent: u128, q: u128) -> u128 {
+    match (u64::try_from(exponent), u64::try_from(q)) {
         // Short jobs have small candidates, and spend most of their time in the audit.
-        Ok(q) => MontgomeryInt::new(base as u64, &q).pow(&exponent).residue().into(),
-        Err(_) => MontgomeryInt::new(base, &q).pow(&exponent.into()).residue(),
+        (Ok(exponent), Ok(q)) => {
+            MontgomeryInt::new(base as u64, &q).pow(&exponent).residue().into()
+        }
+        _ => MontgomeryInt::new(base, &q).pow(&exponent).residue(),
     }
 }
 
 /// Euler's form of Fermat's test of q = 2kp + 1 to base 2, which a [`Number::residue`] has begun.
 /// It passes every prime, and also every composite divisor of the number.
 pub fn passes_fermat(q: u128, k: u64, residue: u128) -> bool {
-    [1, q - 1].contains(&power(residue, k, q))
+    [1, q - 1].contains(&power(residue, k.into(), q))
 }
 
 /// Whether an odd q is prime: certain below 2^64, and above wrong about once in 10^12.

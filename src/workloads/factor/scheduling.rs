@@ -43,7 +43,7 @@ impl Job for FactorJob {
     }
 
     fn build_key(&self) -> String {
-        format!("{:?}", self.sieve())
+        format!("{:?} {}", self.sieve(), self.layout().name())
     }
 
     fn open(&self, setup: &Setup) -> Result<Box<dyn Engine>> {
@@ -56,12 +56,15 @@ impl Job for FactorJob {
     /// Only primes count in the audit. No sieve may strike one, so their number does not depend
     /// on its depth, and a sieve that strikes too much shows as a loss.
     fn examine(&self, candidate: Candidate, watch: &Watch) -> Verdict {
-        let (number, k) = (self.number(), self.layout().k(candidate));
-        let q = number.candidate(k);
+        let (number, q) = (self.number(), self.layout().q(candidate));
+        // A device may test a cell just outside its ring. Its arithmetic need not be right there.
+        let Some(q) = q else {
+            return Verdict { tolerated: true, ..Verdict::default() };
+        };
         let residue = number.residue(q, variants::arithmetic(watch.variant).is_inverted());
         let (word, width) = (check_word(number, q, residue), check::width(watch.rarity));
         let is_prime = || match watch.rarity > Watch::EXACT {
-            true => passes_fermat(q, k, residue),
+            true => number.k_of(q).is_some_and(|k| passes_fermat(q, k, residue)),
             false => is_probable_prime(q),
         };
         Verdict {
@@ -73,6 +76,20 @@ impl Job for FactorJob {
 
     fn audited_share(&self, span: &Span) -> f64 {
         self.layout().expected_primes(span) / span.count as f64
+    }
+
+    fn typical_audited_share(&self, unit: u64) -> f64 {
+        match self.layout().is_lattice() {
+            true => self.layout().share_of_primes(),
+            false => self.audited_share(&Span { unit, first: 0, count: self.unit_size(unit) }),
+        }
+    }
+
+    fn exact_spans(&self) -> Vec<Span> {
+        const LENGTH: u64 = 16_384;
+        let units = self.layout().unit_of_each_part().filter(|_| self.layout().is_lattice());
+        let middle = |unit: Span| Candidate { index: unit.count / 2, ..unit.start() };
+        units.map(|unit| Span::around(self, middle(unit), LENGTH / 2, LENGTH)).collect()
     }
 
     fn known_answers(&self) -> Vec<Case> {

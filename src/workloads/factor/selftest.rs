@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clap::ValueEnum;
-
 use super::answers::KnownFactor;
 use super::job::{FactorJob, Sieve};
-use super::layout::CLASSES;
-use super::number::{GREATEST_EXPONENT, Number};
+use super::layout::{CLASSES, LayoutChoice};
+use super::number::{GREATEST_EXPONENT, LEAST_SIEVED_EXPONENT, Number};
+use super::ring_checks;
 use super::variants::VARIANTS;
 use crate::device::{DeviceInfo, DeviceKind, SUBGROUP_SIZE};
 use crate::scheduler::{Case, Job, Span};
@@ -21,14 +20,23 @@ const LANES: u64 = 1024;
 /// Candidates that give every lane a word.
 const ROUND: u64 = WORD_BITS * LANES;
 
-/// The least exponent that reaches a device.
-const LEAST_EXPONENT: u64 = 131;
+/// A lattice job's outlines take up to 200 KB, so a longer table has only some factors tried in
+/// that layout too.
+const MOST_LATTICE_FACTORS: usize = 4096;
 
-/// A factor's case under each sieve, at a place that differs from one factor to the next.
-pub fn cases_of(known: KnownFactor) -> impl Iterator<Item = Case> {
+/// Each factor's cases in both layouts, at a place that differs from one factor to the next. On
+/// lattices the CPU sieve, which is the same for all variants, takes every eighth.
+pub fn cases_of(factors: &[KnownFactor]) -> Vec<Case> {
     const LENGTH: u64 = 4096;
-    let lead = (known.factor / 2 % u128::from(LENGTH)) as u64;
-    Sieve::value_variants().iter().filter_map(move |&sieve| known.case(lead, LENGTH, sieve).ok())
+    let lead = |known: &KnownFactor| (known.factor / 2 % u128::from(LENGTH)) as u64;
+    let step = factors.len().div_ceil(MOST_LATTICE_FACTORS).max(1);
+    let mut cases = Vec::new();
+    for (sieve, step) in [(Sieve::Device, step), (Sieve::Cpu, 8 * step)] {
+        cases.extend(factors.iter().filter_map(|it| it.case(lead(it), LENGTH, sieve).ok()));
+        let some = factors.iter().step_by(step);
+        cases.extend(some.filter_map(|it| it.lattice_case(lead(it), LENGTH, sieve)));
+    }
+    cases
 }
 
 /// Every known prime factor; or of each kind of number the least and the greatest of each bit
@@ -44,13 +52,17 @@ pub fn known_factors(full: bool) -> Vec<Case> {
         }
         _ => level.to_vec(),
     });
-    chosen.flat_map(cases_of).collect()
+    cases_of(&chosen.collect::<Vec<_>>())
 }
 
 /// One great factor, moved to every lane and bit, to both sides of each tile's and segment's edge,
 /// and to both ends of a batch.
 pub fn edges(probe: &Probe) -> Vec<Case> {
-    let (sieve, segment) = (probe.job.expect::<FactorJob>().sieve(), probe.shape.granule);
+    let job: &FactorJob = probe.job.expect();
+    let (sieve, segment) = (job.sieve(), probe.shape.granule);
+    if job.layout().is_lattice() {
+        return ring_checks::edges(probe, sieve);
+    }
     // A processor runs its lanes one after another, with the same code.
     let lanes =
         if probe.full || probe.device.kind == DeviceKind::Gpu { LANES } else { SUBGROUP_SIZE };
@@ -82,11 +94,15 @@ pub fn edges(probe: &Probe) -> Vec<Case> {
 /// The very least and greatest candidates that the variant takes, for both kinds of number, and
 /// random ones between.
 pub fn comparisons(probe: &Probe, random: &mut fastrand::Rng) -> Vec<(Arc<dyn Job>, Span)> {
-    let (sieve, top) = (probe.job.expect::<FactorJob>().sieve(), *probe.variant.levels.end());
+    let job: &FactorJob = probe.job.expect();
+    let (sieve, top) = (job.sieve(), *probe.variant.levels.end());
+    if job.layout().is_lattice() {
+        return ring_checks::comparisons(probe, sieve, random);
+    }
     let bottom = *probe.variant.levels.start();
     let mut places = vec![
-        (LEAST_EXPONENT, false, 1 << (bottom - 1)),
-        (LEAST_EXPONENT, true, 1 << (bottom - 1)),
+        (LEAST_SIEVED_EXPONENT, false, 1 << (bottom - 1)),
+        (LEAST_SIEVED_EXPONENT, true, 1 << (bottom - 1)),
         (GREATEST_EXPONENT, false, 1 << top),
         // The least exponent whose k stays below 2^64 has the shortest ladder.
         ((1 << top.saturating_sub(65).max(10)) + 1000, true, 1 << top),
@@ -98,7 +114,7 @@ pub fn comparisons(probe: &Probe, random: &mut fastrand::Rng) -> Vec<(Arc<dyn Jo
         places.push((exponent, random.bool(), random.u128(1 << (bits - 1)..1 << bits)));
     }
     let compare = |(near, wagstaff, q): (u64, bool, u128)| {
-        let number = (LEAST_EXPONENT..=near)
+        let number = (LEAST_SIEVED_EXPONENT..=near)
             .rev()
             .find_map(|exponent| Number::new(exponent, wagstaff).ok())?;
         let last = u64::try_from(q / u128::from(2 * number.exponent())).ok()?.max(ROUND * CLASSES);
@@ -131,20 +147,31 @@ pub fn complete_ranges(device: &DeviceInfo, full: bool) -> Vec<WholeSearch> {
     }
     let rows: Vec<_> =
         include_str!("../../../selftest/factor/complete-ranges.csv").lines().skip(1).collect();
-    let search =
-        |row: &str, k_bits, sieve| cut_range(row, k_bits, sieve).expect("the table is well formed");
+    let small: Vec<_> =
+        include_str!("../../../selftest/factor/small-ranges.csv").lines().skip(1).collect();
+    let search = |row: &&str, k_bits, sieve| {
+        cut_range(row, k_bits, sieve).expect("the table is well formed")
+    };
     let sieved_there = rows.iter().skip(usize::from(!full) * 7).step_by(if full { 1 } else { 25 });
     let sieved_here = rows.iter().skip(7).step_by(if full { 10 } else { 100 });
+    let on_lattices = small.iter().step_by(if full { 1 } else { 6 });
     (sieved_there.map(|row| search(row, k_bits, Sieve::Device)))
         .chain(sieved_here.map(|row| search(row, on_processor, Sieve::Cpu)))
+        .chain(on_lattices.map(|row| search(row, k_bits, Sieve::Device)))
+        .chain(small.first().map(|row| search(row, k_bits, Sieve::Cpu)))
         .collect()
 }
 
+/// A row that names its number in full is searched in the lattice layout.
 fn cut_range(row: &str, k_bits: u32, sieve: Sieve) -> Option<WholeSearch> {
     let mut fields = row.split(',');
-    let number = Number::new(fields.next()?.parse().ok()?, false).ok()?;
+    let (name, layout) = match fields.next()? {
+        name if name.starts_with(['M', 'W']) => (&name[1..], LayoutChoice::Lattice),
+        name => (name, LayoutChoice::Linear),
+    };
+    let number = Number::new(name.parse().ok()?, row.starts_with('W')).ok()?;
     let bits = fields.next()?.parse::<u32>().ok()?.min((2 * number.exponent()).ilog2() + k_bits);
-    let job = FactorJob::new(number, 1, bits).ok()?.with_sieve(sieve);
+    let job = FactorJob::new(number, 1, bits).ok()?.with_layout(layout).with_sieve(sieve);
     let factors: Vec<u128> = fields
         .next()?
         .split_whitespace()

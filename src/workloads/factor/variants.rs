@@ -76,7 +76,29 @@ pub const DEPTH_BITS: Tunable = Tunable {
     steps_down: true,
 };
 
-const fn sources(arithmetic: KernelFile) -> [KernelFile; 5] {
+/// Local memory that a ring's group needs beside its tile.
+pub const KIB_BESIDE_RING: u64 = 3;
+
+pub const RING_KIB: Tunable = Tunable {
+    name: "ring-kib",
+    summary: "KiB of a ring's cells that a group sieves in local memory",
+    values: &[4, 8, 12, 17, 28, 33, 41, 44],
+    // Five tiles of 41 KiB fit the largest units.
+    default: |device| {
+        (device.group_local_memory(USUAL_GROUP) >> 10).saturating_sub(KIB_BESIDE_RING).min(41)
+    },
+    steps_down: true,
+};
+
+pub const RING_DEPTH: Tunable = Tunable {
+    name: "ring-depth",
+    summary: "a ring's greatest sieve prime, in percent of the usual one",
+    values: &[25, 50, 70, 100, 140, 200],
+    default: |_| 100,
+    steps_down: false,
+};
+
+const fn sources(arithmetic: KernelFile) -> [KernelFile; 7] {
     let (sieve, sweep) = (kernel_file!("factor/sieve.cl"), kernel_file!("factor/sweep.cl"));
     [
         kernel_file!("factor/arithmetic.h"),
@@ -84,6 +106,8 @@ const fn sources(arithmetic: KernelFile) -> [KernelFile; 5] {
         kernel_file!("factor/powmod.cl"),
         sieve,
         sweep,
+        kernel_file!("factor/regions.cl"),
+        kernel_file!("factor/lattice.cl"),
     ]
 }
 
@@ -92,7 +116,7 @@ const LEAST_LEVEL: u32 = 1;
 
 const ON_OPENCL: Variant = Variant {
     needs: Needs { fp64: false, local_memory: 4096, group: 32 },
-    tunables: &[GROUP, TILE_BITS, TILES, NEAR_BITS, DEPTH_BITS],
+    tunables: &[GROUP, TILE_BITS, TILES, NEAR_BITS, DEPTH_BITS, RING_KIB, RING_DEPTH],
     ..Variant::BASIC
 };
 
@@ -104,7 +128,7 @@ fn words_rank(device: &DeviceInfo, with_carry_flag: u32, without: u32) -> Option
 const HYBRID: Variant = Variant {
     sources: &sources(kernel_file!("factor/hybrid.cl")),
     needs: Needs { fp64: true, ..ON_OPENCL.needs },
-    tunables: &[GROUP, TILE_BITS, FEWER_TILES, NEAR_BITS, DEPTH_BITS],
+    tunables: &[GROUP, TILE_BITS, FEWER_TILES, NEAR_BITS, DEPTH_BITS, RING_KIB, RING_DEPTH],
     ..ON_OPENCL
 };
 

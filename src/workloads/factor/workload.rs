@@ -88,9 +88,7 @@ impl Workload for Factor {
     }
 
     fn read_cases(&self, file: &Path) -> Option<Result<Vec<Case>>> {
-        Some(
-            table::read(file).map(|known| known.into_iter().flat_map(selftest::cases_of).collect()),
-        )
+        Some(table::read(file).map(|known| selftest::cases_of(&known)))
     }
 
     fn bench_jobs(&self) -> Vec<Arc<dyn Job>> {

@@ -13,7 +13,7 @@ pub const CLASSES: u64 = 4 * 3 * 5 * 7 * 11;
 pub const LIVE_CLASSES: u64 = 960;
 
 /// The most candidates in a unit: under a second on a processor. Checkpoints depend on it.
-const UNIT_LIMIT: u64 = 1 << 26;
+pub const UNIT_LIMIT: u64 = 1 << 26;
 
 /// The distance between neighbouring candidates q of a class; below 2^54.
 pub fn class_step(number: Number) -> u64 {
@@ -31,25 +31,38 @@ pub struct Classes {
 }
 
 impl Classes {
-    /// The units of a range, which has none if it is empty.
-    pub fn new(number: Number, ks: RangeInclusive<u64>) -> Self {
-        let allowed_modulo_8 = if number.is_wagstaff() { [1, 3] } else { [1, 7] };
+    /// Every class that can hold a factor. The count of units is a multiple of `cycles`, and 0 for
+    /// an empty range.
+    pub fn all(number: Number, ks: RangeInclusive<u64>, cycles: u64) -> Self {
+        let allowed = if number.is_wagstaff() { [1, 11, 17, 19] } else { [1, 7, 17, 23] };
+        Self::new(number, ks, cycles, &allowed)
+    }
+
+    /// The quarter of those classes whose factors are values of no form.
+    pub fn without_forms(number: Number, ks: RangeInclusive<u64>, cycles: u64) -> Self {
+        Self::new(number, ks, cycles, &[if number.is_wagstaff() { 11 } else { 23 }])
+    }
+
+    fn new(
+        number: Number,
+        ks: RangeInclusive<u64>,
+        cycles: u64,
+        allowed_modulo_24: &[u64],
+    ) -> Self {
         let step = 2 * number.exponent() % (2 * CLASSES);
         let is_live = |&class: &u16| {
             let q = step * u64::from(class) + 1;
-            allowed_modulo_8.contains(&(q % 8))
-                && [3, 5, 7, 11].iter().all(|&prime| !q.is_multiple_of(prime))
+            allowed_modulo_24.contains(&(q % 24))
+                && [5, 7, 11].iter().all(|&prime| !q.is_multiple_of(prime))
         };
         let longest = ks.end().checked_sub(*ks.start()).map_or(0, |span| span / CLASSES + 1);
-        let units_per_class = longest.div_ceil(UNIT_LIMIT);
+        let live: Vec<_> = (0..CLASSES as u16).filter(is_live).collect();
+        let divides_both =
+            |&n: &u64| cycles.is_multiple_of(n) && (live.len() as u64).is_multiple_of(n);
+        let common = (1..=cycles.min(LIVE_CLASSES)).rfind(divides_both).unwrap_or(1);
+        let units_per_class = longest.div_ceil(UNIT_LIMIT).next_multiple_of(cycles / common);
         let unit_length = longest.div_ceil(units_per_class.max(1));
-        Self {
-            number,
-            ks,
-            live: (0..CLASSES as u16).filter(is_live).collect(),
-            units_per_class,
-            unit_length,
-        }
+        Self { number, ks, live, units_per_class, unit_length }
     }
 
     /// The live classes, in rising order.
@@ -64,7 +77,17 @@ impl Classes {
 
     /// About how many candidates each class holds.
     pub fn class_length(&self) -> u64 {
-        self.units_per_class * self.unit_length
+        self.ks.end().checked_sub(*self.ks.start()).map_or(0, |span| span / CLASSES + 1)
+    }
+
+    /// How many values of k the range has, in live classes or not.
+    pub fn range_length(&self) -> u64 {
+        self.ks.end().checked_sub(*self.ks.start()).map_or(0, |span| span.saturating_add(1))
+    }
+
+    /// About how many candidates there are.
+    pub fn size(&self) -> u64 {
+        (u128::from(self.range_length()) * self.live.len() as u128 / u128::from(CLASSES)) as u64
     }
 
     /// How far past the range's start a unit's class first occurs, and how many of the class's

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::super::arithmetic::ladder::Ladder;
+use super::super::sieve::tiling::{Placement, Tiling};
 
 /// `Progression` in sieve.cl: consecutive candidates of one class, which start a new tile.
 #[repr(C)]
@@ -53,6 +54,81 @@ pub struct Launch {
     pub far_pace: u32,
     pub unused: u32,
 }
+
+/// `RingLaunch` in regions.cl.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct RingLaunch {
+    pub p: u64,
+    pub inverse: u64,
+    pub radix_squared: u64,
+    pub form: [i32; 6],
+    pub squared_radii: [f32; 2],
+    pub slots: u32,
+    pub tiles: u32,
+    pub placements: u32,
+    pub label: u32,
+    pub width: u32,
+    pub most_blocks: u32,
+}
+
+impl RingLaunch {
+    /// What every launch on a ring has in common.
+    pub fn of(Tiling { ring, slots, .. }: &Tiling) -> Self {
+        let (p, form) = (ring.number.exponent(), ring.form);
+        // Each of Newton's steps doubles the good bits, of which p itself has three.
+        let improve =
+            |inverse: u64, _| inverse.wrapping_mul(2u64.wrapping_sub(p.wrapping_mul(inverse)));
+        Self {
+            p,
+            inverse: (0..5).fold(p, improve),
+            radix_squared: ((u128::MAX % u128::from(p)) as u64 + 1) % p,
+            form: [form.d, form.base.0, form.base.1, form.step_x, form.skew, form.step_y]
+                .map(|it| it as i32),
+            squared_radii: ring.annulus.squared_radii(),
+            slots: *slots as u32,
+            ..Self::zeroed()
+        }
+    }
+}
+
+/// `PlacedPiece` in regions.cl.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct PlacedPiece {
+    first_parameter: u64,
+    corner: [i32; 2],
+    limits: [u16; 4],
+    piece: u32,
+    regions: u32,
+    first_tile: u32,
+    unused: u32,
+}
+
+impl PlacedPiece {
+    pub fn new(placement: &Placement, first_tile: u64) -> Self {
+        let ((column, row), rect) = (placement.corner, &placement.patch.rect);
+        let (columns, rows) = (&rect.columns, &rect.rows);
+        Self {
+            first_parameter: placement.patch.parameters.start,
+            corner: [column as i32, row as i32],
+            limits: [
+                columns.start - column,
+                columns.end - column,
+                rows.start - row,
+                rows.end - row,
+            ]
+            .map(|it| it as u16),
+            piece: placement.piece as u32,
+            regions: placement.regions() as u32,
+            first_tile: first_tile as u32,
+            unused: 0,
+        }
+    }
+}
+
+/// The size of `Slot` in regions.cl, which only the device reads and writes.
+pub const SLOT_WORDS: usize = 12;
 
 /// The blocks of steps that a kernel can take or leave. Some of them sum to any count up to 35.
 const BLOCKS: [usize; 6] = [16, 8, 4, 4, 2, 1];

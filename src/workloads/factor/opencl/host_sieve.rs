@@ -6,7 +6,10 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::super::layout::classes::class_step;
+use super::super::sieve::patterns::Block;
+use super::super::sieve::piece::PieceSieve;
 use super::super::sieve::progression::ProgressionSieve;
+use super::super::sieve::tiling::{Placement, Tiling};
 use super::pipeline::QueuedSegment;
 use super::segments::Geometry;
 use crate::Result;
@@ -75,6 +78,34 @@ impl HostSieve {
                 });
             },
         )?;
+        self.sieving += began.elapsed();
+        Ok(())
+    }
+
+    /// Sieves a launch's pieces of a ring likewise. Each slot has room for the largest piece, and
+    /// each placement starts a new tile.
+    pub fn send_pieces(
+        &mut self,
+        queue: &Queue,
+        sieved: &Buffer<Block>,
+        tiling: &Tiling,
+        placements: &[Placement],
+    ) -> Result<()> {
+        let (began, depth, room) = (Instant::now(), self.depth as u64, tiling.most_blocks());
+        let slots = placements.iter().flat_map(|placement| {
+            let regions = placement.patch.parameters.clone().map(move |it| Some((placement, it)));
+            let slots = placement.regions().next_multiple_of(tiling.slots);
+            regions.chain(std::iter::repeat(None)).take(slots as usize)
+        });
+        let slots: Vec<_> = slots.collect();
+        queue.write_with(sieved, slots.len() * room, |blocks| {
+            let tasks = blocks.par_chunks_mut(room).zip(&slots);
+            tasks.for_each_init(PieceSieve::default, |sieve, (blocks, slot)| {
+                if let Some((placement, parameter)) = *slot {
+                    sieve.sieve(tiling, placement, parameter, depth, blocks);
+                }
+            });
+        })?;
         self.sieving += began.elapsed();
         Ok(())
     }

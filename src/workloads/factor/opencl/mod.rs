@@ -4,6 +4,8 @@ mod arguments;
 mod host_sieve;
 mod pipeline;
 mod program;
+mod ring_launcher;
+mod ring_program;
 mod segments;
 mod stream;
 
@@ -27,8 +29,12 @@ impl SweepEngine {
 }
 
 impl Engine for SweepEngine {
-    fn shape(&self, _: &dyn Job) -> Shape {
-        let granule = self.0.geometry.segment();
+    fn shape(&self, job: &dyn Job) -> Shape {
+        // A tiny region costs as much as a thousand candidates, and a batch numbers its regions
+        // below 2^31.
+        let rings = job.expect::<FactorJob>().layout().rings();
+        let by_regions = rings.map(|ring| ring.region_size() << 16);
+        let granule = by_regions.fold(self.0.geometry.segment(), u64::min);
         // A segment from the host's sieve waits in pinned memory, so few may be in flight.
         Shape { granule, most: if self.0.sieve == Sieve::Cpu { granule } else { 256 * granule } }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
@@ -10,14 +11,18 @@ use super::super::number::Number;
 use super::super::sieve::primes;
 use super::arguments::{LadderTable, Launch, Progression, Segment};
 use super::program::{MARKS, PrimeTable, SweepProgram};
+use super::ring_launcher::Labels;
 use super::segments::{BatchPlan, Geometry};
 use crate::Result;
 use crate::device::opencl::{Buffer, Kernel, Queue};
-use crate::scheduler::ReportBuffer;
+use crate::scheduler::{Job, ReportBuffer};
 
 /// A batch on its way through the stages.
 pub struct LoadedBatch {
     pub plan: BatchPlan,
+    pub job: Arc<dyn Job>,
+    /// For the batch's parts in rings, which were launched before these.
+    pub labels: Labels,
     pub progressions: Buffer<Progression>,
     pub reports: ReportBuffer,
     pub number: Number,

@@ -1,15 +1,19 @@
 //! One variant's program on a device, and the table of primes that its streams share.
 
 use std::cell::RefCell;
+use std::panic::resume_unwind;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::thread::ScopedJoinHandle;
 
 use super::super::arithmetic::check;
 use super::super::arithmetic::ladder::Arithmetic;
 use super::super::job::{FactorJob, Sieve};
-use super::super::layout::SECTIONS;
+use super::super::layout::classes::Classes;
+use super::super::sieve::patterns::Patterns;
 use super::super::sieve::primes;
 use super::super::variants::{self, DEPTH_BITS, NEAR_BITS, TILE_BITS, TILES};
+use super::ring_program::{RingProgram, RingSizes};
 use super::segments::Geometry;
 use crate::Result;
 use crate::device::DeviceKind;
@@ -20,8 +24,13 @@ use crate::scheduler::Setup;
 /// Far multiples that a lane strikes before it checks whether its subgroup is done.
 pub const MARKS: u64 = 2;
 
+/// In the lattice layout, the memory that a deeper sieve by k would take goes to the rings.
+const DEEPEST_BESIDE_RINGS: u64 = 1 << 27;
+
 pub struct SweepProgram {
     pub program: Program,
+    /// For the lattice layout.
+    pub rings: Option<Rc<RingProgram>>,
     pub open_queue: Box<dyn Fn() -> Result<Queue>>,
     pub arithmetic: Arithmetic,
     pub geometry: Geometry,
@@ -64,19 +73,41 @@ impl SweepProgram {
             Arithmetic::Limbs { count } => Some(("LIMBS", count.into())),
         });
         let (sieve, depth) =
-            (job.sieve(), depth_for(job, geometry, arithmetic).min(greatest_depth));
-        // The host finds the primes while the driver opens the device.
-        let program = std::thread::scope(|scope| {
+            (job.sieve(), depth_for(job, u64::MAX, geometry, arithmetic).min(greatest_depth));
+        let ring_defines = [&defines[..], &RingSizes::of(setup).defines()].concat();
+        // The host makes its tables while the driver opens the device.
+        let (program, rings) = std::thread::scope(|scope| {
             scope.spawn(|| (sieve == Sieve::Device).then(|| primes::up_to(depth)));
-            setup.program(&defines)
-        })?;
-        let (open_queue, primes) = (setup.queues()?, RefCell::default());
-        Ok(Self { program, open_queue, arithmetic, geometry, sieve, greatest_depth, primes })
+            scope.spawn(|| job.layout().rings().for_each(|ring| _ = Patterns::of(ring.form)));
+            let rings =
+                job.layout().is_lattice().then(|| scope.spawn(|| setup.program(&ring_defines)));
+            let joined = |thread: ScopedJoinHandle<_>| {
+                thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+            };
+            (setup.program(&defines), rings.map(joined))
+        });
+        Ok(Self {
+            program: program?,
+            rings: rings.transpose()?.map(|program| Rc::new(RingProgram::new(setup, program))),
+            open_queue: setup.queues()?,
+            arithmetic,
+            geometry,
+            sieve,
+            greatest_depth,
+            primes: RefCell::default(),
+        })
     }
 
-    /// The job's sieve depth, and a table that reaches it.
-    pub fn primes_for(&self, job: &FactorJob, context: &Context) -> Result<(u64, Rc<PrimeTable>)> {
-        let depth = depth_for(job, self.geometry, self.arithmetic).min(self.greatest_depth);
+    /// The sieve depth for a batch of a job with this many candidates listed by k, and a table that
+    /// reaches it.
+    pub fn primes_for(
+        &self,
+        job: &FactorJob,
+        candidates: u64,
+        context: &Context,
+    ) -> Result<(u64, Rc<PrimeTable>)> {
+        let depth =
+            depth_for(job, candidates, self.geometry, self.arithmetic).min(self.greatest_depth);
         let mut kept = self.primes.borrow_mut();
         kept.take_if(|table| table.depth < depth);
         let table = match &mut *kept {
@@ -99,12 +130,13 @@ pub fn depth_per_candidate(job: &FactorJob, arithmetic: Arithmetic) -> f64 {
     0.65 * job.test_cost(arithmetic).powi(3)
 }
 
-/// The depth for a whole job. The host takes 0.6 ns a number to find primes, and doubling the
+/// The depth for a batch of a job. The host takes 0.6 ns a number to find primes, and doubling the
 /// depth saves 0.2 ps a candidate; so a short job stops sooner than its progressions would allow.
-fn depth_for(job: &FactorJob, geometry: Geometry, arithmetic: Arithmetic) -> u64 {
-    let class = job.layout().class_length();
-    let by_length = class.min(geometry.segment()) as f64 * depth_per_candidate(job, arithmetic);
-    let by_job = class * SECTIONS / 2048;
+fn depth_for(job: &FactorJob, batch: u64, geometry: Geometry, arithmetic: Arithmetic) -> u64 {
+    let longest = job.layout().class_length().min(batch).min(geometry.segment());
+    let by_length = longest as f64 * depth_per_candidate(job, arithmetic);
+    let by_job = job.layout().classes().map(Classes::size).sum::<u64>() / 2048;
     let wanted = by_job.min(by_length as u64).max(geometry.shallowest());
-    (wanted * 3 / 4).next_power_of_two()
+    let limit = if job.layout().is_lattice() { DEEPEST_BESIDE_RINGS } else { u64::MAX };
+    (wanted * 3 / 4).next_power_of_two().min(limit)
 }

@@ -4,7 +4,7 @@
 //! sieves in local memory, and a segment is the tiles that one launch works on.
 
 use super::super::job::FactorJob;
-use super::super::layout::CLASSES;
+use super::super::layout::classes::class_step;
 use super::super::sieve::primes;
 use super::arguments::{Progression, Segment};
 use crate::scheduler::Span;
@@ -59,7 +59,8 @@ pub struct Depth<'a> {
     pub per_candidate: f64,
 }
 
-/// A batch as the kernel sees it.
+/// A batch's candidates that are listed by k, as the kernel sees them.
+#[derive(Default)]
 pub struct BatchPlan {
     pub progressions: Vec<Progression>,
     pub segments: Vec<Segment>,
@@ -71,22 +72,16 @@ pub struct BatchPlan {
 impl BatchPlan {
     /// With no `depth`, the progressions name no primes: the host sieves them.
     pub fn new(job: &FactorJob, spans: &[Span], geometry: Geometry, depth: Option<Depth>) -> Self {
-        let mut plan = Self {
-            progressions: Vec::new(),
-            segments: Vec::new(),
-            starts: Vec::new(),
-            spans: spans.to_vec(),
-        };
-        let runs = runs(job, spans);
+        let mut plan = Self { spans: spans.to_vec(), ..Self::default() };
+        let (runs, step) = (runs(job, spans), u128::from(class_step(job.number())));
         let shallowest = geometry.shallowest() / runs.len() as u64;
         // Equal segments leave no stage of the pipeline with little to do beside a full one.
         let tiles: u64 = runs.iter().map(|(_, length)| length.div_ceil(geometry.tile)).sum();
         let segment_tiles = tiles.div_ceil(tiles.div_ceil(geometry.tiles));
         let (mut segment, mut phases, mut placed) = (Segment::default(), 0, (0, 0));
-        for (mut k, mut left) in runs {
+        for (mut q, mut left) in runs {
             while left > 0 {
                 let length = left.min((segment_tiles - u64::from(segment.tiles)) * geometry.tile);
-                let q = job.number().candidate(k);
                 let (near, far) = depth
                     .as_ref()
                     .map_or((0, 0), |depth| depth.counts(q, length, shallowest, geometry));
@@ -114,7 +109,7 @@ impl BatchPlan {
                 segment.far_count += far;
                 (phases, placed, left) =
                     (phases + near, plan.advance(placed, length), left - length);
-                k = k.wrapping_add(length * CLASSES);
+                q += u128::from(length) * step;
             }
         }
         plan.segments.push(segment);
@@ -154,16 +149,16 @@ impl Depth<'_> {
     }
 }
 
-/// The first k and the length of each run of consecutive candidates of a class, across units.
-fn runs(job: &FactorJob, spans: &[Span]) -> Vec<(u64, u64)> {
-    let mut runs: Vec<(u64, u64)> = Vec::new();
+/// The first q and the length of each run of consecutive candidates of a class, across units.
+fn runs(job: &FactorJob, spans: &[Span]) -> Vec<(u128, u64)> {
+    let (mut runs, step) = (Vec::<(u128, u64)>::new(), u128::from(class_step(job.number())));
     for span in spans {
-        let k = job.layout().k(span.start());
+        let q = job.q(span.start());
         match runs.last_mut() {
-            Some((first, length)) if first.checked_add(*length * CLASSES) == Some(k) => {
+            Some((first, length)) if *first + u128::from(*length) * step == q => {
                 *length += span.count
             }
-            _ => runs.push((k, span.count)),
+            _ => runs.push((q, span.count)),
         }
     }
     runs
