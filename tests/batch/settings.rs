@@ -1,7 +1,7 @@
 //! Values that mean what their user meant, or else get a message.
 
 use crate::common::{Folder, Ran};
-use crate::{exponents, job, run};
+use crate::{job, run};
 
 #[test]
 fn a_capital_m_is_neither_a_minute_nor_a_month() {
@@ -21,7 +21,7 @@ fn a_tilde_is_the_home_folder() {
     let run = |words| Ran::of(folder.command(words).env("HOME", folder.join("home")));
     run("run b.toml --device cpu").exits(0);
     run("factor 23 1 8 --dir=~/run").exits(0);
-    assert_eq!(exponents(&folder, "home/run/results.json.txt"), [11, 23]);
+    assert_eq!(crate::exponents(&folder, "home/run/results.json.txt"), [11, 23]);
     assert!(!folder.join("~").exists());
 
     folder.write("~/run/results.json.txt", "");

@@ -7,13 +7,14 @@ use crate::common::system::{KILLED, Signal};
 use crate::folder::{Folder, WORK};
 use crate::oracle::{self, LEVEL};
 
-const KILLS: usize = 200;
+/// Under wine a start takes ten times as long.
+const KILLS: usize = if cfg!(windows) { 50 } else { 200 };
 const SEED: u64 = 4620;
 /// Assignments added before each start: more than an average run gets through.
 const LINES_PER_KILL: usize = 6;
 
 #[test]
-fn two_hundred_kills_lose_nothing_and_double_nothing() {
+fn repeated_kills_lose_nothing_and_double_nothing() {
     let exponents: Vec<_> = oracle::exponents().take(40 + KILLS * LINES_PER_KILL).collect();
     let (own_jobs, added) = exponents.split_at(40);
     let job = |p| format!("[[job]]\nexponent = {p}\nfrom = 1\nto = {LEVEL}\n");
@@ -51,7 +52,8 @@ fn two_hundred_kills_lose_nothing_and_double_nothing() {
             assert_eq!(ended.status, KILLED, "seed {SEED}, kill {kills}: {}", ended.stderr);
             // About half the runs should get as far as a result.
             let got_further = folder.read(crate::folder::RESULTS).len() > before;
-            span = span.mul_f64(if got_further { 0.95 } else { 1.05 }).min(start.elapsed() / 4);
+            let change = if got_further { -10.0 } else { 10.0 } / KILLS as f64;
+            span = span.mul_f64(1.0 + change).min(start.elapsed() / 4);
             kills += 1;
             kills_with_work_done += usize::from(got_further);
         }
