@@ -17,11 +17,18 @@ use crate::{Context as _, Error, Result, kernel_file};
 /// break even near a half.
 const LEAST_FAST_RATIO: f64 = 0.6;
 
+/// The same for a design with fast fp64. Its cards have a ratio of 1 or more, or else about 1/30, so
+/// this leaves room for a measurement that other programs have disturbed.
+const LEAST_FAST_RATIO_BY_DESIGN: f64 = 0.15;
+
 /// The newest NVIDIA design of which it is known whether its fp64 is slow.
 const NEWEST_KNOWN_NVIDIA: u32 = 121;
 
 /// The timed launch is lengthened until it takes this long, so that the driver's delays are small.
 const LAUNCH: Duration = Duration::from_millis(2);
+
+/// A launch this long is believed even on a card that other programs share.
+const LONGEST_LAUNCH: Duration = Duration::from_millis(64);
 
 /// Other programs can only slow a launch down, so the best of this many counts.
 const TRIALS: usize = 5;
@@ -68,7 +75,8 @@ pub fn is_fast(
             ratio
         }
     };
-    Ok(ratio >= LEAST_FAST_RATIO)
+    let is_fast_design = info.capabilities.fast_fp64;
+    Ok(ratio >= if is_fast_design { LEAST_FAST_RATIO_BY_DESIGN } else { LEAST_FAST_RATIO })
 }
 
 fn load(path: &Path) -> Option<f64> {
@@ -87,7 +95,7 @@ fn measure(context: &Context, source: &Source) -> Result<f64> {
     let (queue, out) = (Queue::new(context, WaitMode::Spin)?, Buffer::<u32>::new(context, 1)?);
     let group = context.info().largest_group.min(256);
     let groups = context.info().compute_units * 8;
-    let steps_per_second = |name| {
+    let rate = |name| {
         let mut kernel = program.kernel(name)?;
         let mut time = |steps: u32| -> Result<Duration> {
             let began = Instant::now();
@@ -95,17 +103,39 @@ fn measure(context: &Context, source: &Source) -> Result<f64> {
             queue.read(&out, 1)?.wait(PATIENCE)?.ok_or(Error::no_device("it does not answer"))?;
             Ok(began.elapsed())
         };
-        let mut best_time =
-            |steps| (0..TRIALS).try_fold(PATIENCE, |best, _| time(steps).map(|it| it.min(best)));
-        // A launch with no steps takes the driver's delay, which on a shared card can be long.
-        let (delay, mut steps) = (best_time(0)?, 16);
-        loop {
-            let work = best_time(steps)?.saturating_sub(delay);
-            if work >= LAUNCH.max(delay) || steps >= 1 << 28 {
-                return Ok::<_, Error>(f64::from(steps) / work.as_secs_f64());
-            }
-            steps *= if work < LAUNCH / 8 { 8 } else { 2 };
-        }
+        steps_per_second(|steps| {
+            (0..TRIALS).try_fold(PATIENCE, |best, _| time(steps).map(|it| it.min(best)))
+        })
     };
-    Ok(steps_per_second("multiply_fp64")? / steps_per_second("multiply_integers")?)
+    Ok(rate("multiply_fp64")? / rate("multiply_integers")?)
+}
+
+/// Lengthens a launch until its time is that of its steps. On a shared card a launch may instead
+/// wait for another program, so a time counts only if twice the steps take about twice as long.
+fn steps_per_second(mut time: impl FnMut(u32) -> Result<Duration>) -> Result<f64> {
+    // A launch with no steps takes only the driver's delay.
+    let (delay, mut steps, mut half_time) = (time(0)?, 16, Duration::ZERO);
+    loop {
+        let work = time(steps)?.saturating_sub(delay);
+        let is_proportional = (1.8..2.2).contains(&work.div_duration_f64(half_time));
+        if work >= LAUNCH && is_proportional || work >= LONGEST_LAUNCH || steps >= 1 << 28 {
+            return Ok(f64::from(steps) / work.as_secs_f64());
+        }
+        (steps, half_time) = (2 * steps, work);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waiting_for_another_program_is_not_taken_for_work() {
+        // A step takes a microsecond. After the first launch, each waits for its turn.
+        for wait in [0, 7000] {
+            let micros = |steps: u32| 20 + u64::from(steps) + if steps > 0 { wait } else { 0 };
+            let rate = steps_per_second(|steps| Ok(Duration::from_micros(micros(steps)))).unwrap();
+            assert!((0.8e6..1.01e6).contains(&rate), "{rate}");
+        }
+    }
 }

@@ -73,6 +73,8 @@ fn fp64_is_measured_once_and_the_figure_overrules_the_family() {
 
     fs::write(&path, r#"{"version":1,"fp64_to_integer":0.03}"#).unwrap();
     assert!(!is_fast(Family::AmdCdna, "") && is_fast(Family::AmdCdna, "--family amd-cdna"));
+    fs::write(&path, r#"{"version":1,"fp64_to_integer":0.3}"#).unwrap();
+    assert!(is_fast(Family::AmdCdna, "") && !is_fast(Family::AmdGcn, ""));
     fs::write(&path, r#"{"version":1,"fp64_to_integer":0.9}"#).unwrap();
     assert!(is_fast(Family::AmdGcn, ""));
 }
