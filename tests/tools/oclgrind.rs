@@ -36,7 +36,11 @@ fn exercise(
         (engine.stream().unwrap(), Watch { variant, rarity: Watch::EXACT, bar: 0 });
     let unit = (0..job.units()).find(|&unit| job.unit_size(unit) > 0).unwrap();
     let span = |size: u64| Span { unit, first: 0, count: size.min(job.unit_size(unit)) };
-    let spans: Vec<_> = sizes(engine.shape(&**job).granule).into_iter().map(span).collect();
+    // The parts of a lattice job have kernels of their own. Its first and last parts take both.
+    let spans: Vec<_> = match job.exact_spans()[..] {
+        [first, .., last] => [first, last].map(|it| Span { count: it.count.min(600), ..it }).into(),
+        _ => sizes(engine.shape(&**job).granule).into_iter().map(span).collect(),
+    };
     for &span in &spans {
         stream
             .submit(&Batch {

@@ -32,7 +32,7 @@ struct Program {
     variant: &'static Variant,
     /// The first job that needs it.
     job: String,
-    /// Whether the card chooses its variant at some level.
+    /// Whether its variant is the card's first choice for that job.
     is_default: bool,
     source: String,
 }
@@ -81,8 +81,8 @@ fn programs(card: &Card, is_wanted: impl Fn(&str, bool) -> bool) -> Vec<Program>
         for job in jobs.map(|job| (job.build_key(), job)).collect::<BTreeMap<_, _>>().values() {
             let registry = Registry { variants: job.variants(), settings: &settings };
             let choices = registry.choices(&device.info, job.level());
-            for Choice { variant, .. } in choices {
-                let is_default = !registry.levels_won(variant, &device.info).is_empty();
+            for (place, Choice { variant, .. }) in choices.into_iter().enumerate() {
+                let is_default = place == 0;
                 if !is_wanted(variant.name, is_default) {
                     continue;
                 }
