@@ -73,11 +73,11 @@ INLINE uint unhoisted(uint x) {
   return x;
 }
 
-// x + y, where `one` is 1 and the compiler cannot know that. From Volta on NVIDIA's multiplier then
-// does it, beside the units that shift and do logic.
-INLINE uint add_on_multiplier(uint x, uint y, uint one) {
+// x + y. From Volta on NVIDIA's multiplier does it, beside the units that shift and do logic. The
+// factor is a launch's second dimension: 1, unknown to the compiler, and read from no register.
+INLINE uint add_on_multiplier(uint x, uint y) {
 #if NVIDIA >= 70
-  asm("mad.lo.u32 %0, %0, %1, %2;" : "+r"(x) : "r"(one), "r"(y));
+  asm("mad.lo.u32 %0, %0, %1, %2;" : "+r"(x) : "r"((uint)get_num_groups(1)), "r"(y));
   return x;
 #else
   return x + y;

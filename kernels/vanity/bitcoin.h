@@ -4,13 +4,13 @@
 // negative have one each, so both are hashed without knowing y. Only a report needs y, to tell which
 // of the two it is about.
 
-INLINE Address address_hash(Number x, uint is_odd, uint one) {
+INLINE Address address_hash(Number x, uint is_odd) {
   uint message[16] = {0};
   message[0] = (2 + is_odd) << 24 | x.w[7] >> 8;
 #pragma unroll
   for (int i = 1; i < 8; i++) message[i] = funnel_left(x.w[8 - i], x.w[7 - i], 24);
   message[8] = x.w[0] << 24 | 0x800000;
-  const Address hash = hash160(message, 33, one);
+  const Address hash = hash160(message, 33);
   if (HASH160S == 1) return hash;
 
   // The script is 0, 20 and the 20 bytes of the key's hash.
@@ -19,7 +19,7 @@ INLINE Address address_hash(Number x, uint is_odd, uint one) {
 #pragma unroll
   for (int i = 1; i < 5; i++) script[i] = funnel_left(hash.w[i - 1], hash.w[i], 16);
   script[5] = hash.w[4] << 16 | 0x8000;
-  return hash160(script, 22, one);
+  return hash160(script, 22);
 }
 
 // Whether a hash that begins so can be one to report. Few are.
@@ -42,14 +42,10 @@ INLINE uint try_point(Subgroup subgroup, __constant Parameters *parameters, __gl
     if (power == 1) x = times_beta(x);
     if (power == 2) x = times_beta_squared(sum.x, x);
     x = reduced(x);
-#if ON_GPU
-    // The hashes outgrow the nearest instruction caches. Kept in step, a group fetches them once.
-    barrier(CLK_LOCAL_MEM_FENCE);
-#endif
     // The compiler lifts out of this loop the part of SHA-256's schedule that the first byte leaves alone.
 #pragma unroll 1
     for (uint turn = 0; turn < parities; turn++) {
-      const Address hash = address_hash(x, first_parity + turn, parameters->one);
+      const Address hash = address_hash(x, first_parity + turn);
       if (may_be_sought(parameters, ranges, hash.w[0]) &&
           (meets_goal(subgroup, parameters, ranges, hash) || agrees(hash, &parameters->near_miss))) {
         sought |= 1 << (2 * power + turn);

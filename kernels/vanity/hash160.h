@@ -45,12 +45,12 @@ INLINE uint hex_digit(ulong digits, uint place) { return digits >> (60 - 4 * pla
 INLINE uint rotate_right(uint word, uint by) { return word >> by | word << (32 - by); }
 
 // Where a term may be a constant the addition is left to the compiler, which folds it.
-INLINE uint add(uint x, uint y, bool has_constant, uint one) {
-  return MULTIPLIER_ADDS && !has_constant ? add_on_multiplier(x, y, one) : x + y;
+INLINE uint add(uint x, uint y, bool has_constant) {
+  return MULTIPLIER_ADDS && !has_constant ? add_on_multiplier(x, y) : x + y;
 }
 
 // Turns the block `w` into its digest, in the first eight words.
-INLINE void sha256(uint *w, uint one) {
+INLINE void sha256(uint *w) {
   uint a = SHA_START[0], b = SHA_START[1], c = SHA_START[2], d = SHA_START[3];
   uint e = SHA_START[4], f = SHA_START[5], g = SHA_START[6], h = SHA_START[7];
   EACH_STEP
@@ -58,15 +58,15 @@ INLINE void sha256(uint *w, uint one) {
     if (n >= 16) {
       const uint x = w[(n + 1) % 16], y = w[(n + 14) % 16];
       // The padding's words, from 9 at the latest to 15, are constants.
-      uint sum = add(w[n % 16], w[(n + 9) % 16], n < 32, one);
-      sum = add(sum, rotate_right(x, 7) ^ rotate_right(x, 18) ^ x >> 3, n < 31, one);
-      w[n % 16] = add(sum, rotate_right(y, 17) ^ rotate_right(y, 19) ^ y >> 10, n < 24, one);
+      uint sum = add(w[n % 16], w[(n + 9) % 16], n < 32);
+      sum = add(sum, rotate_right(x, 7) ^ rotate_right(x, 18) ^ x >> 3, n < 31);
+      w[n % 16] = add(sum, rotate_right(y, 17) ^ rotate_right(y, 19) ^ y >> 10, n < 24);
     }
-    uint t = add(w[n % 16] + SHA_ROUND_CONSTANTS[n], h, n < 16, one);
-    t = add(t, choose_bits(e, f, g), n < 2, one);
+    uint t = add(w[n % 16] + SHA_ROUND_CONSTANTS[n], h, n < 16);
+    t = add(t, choose_bits(e, f, g), n < 2);
     t += rotate_right(e ^ rotate_right(e, 5) ^ rotate_right(e, 19), 6);
-    h = g, g = f, f = e, e = add(d, t, n < 4, one);
-    t = add(t, (a & b) | (c & (a | b)), n < 2, one);
+    h = g, g = f, f = e, e = add(d, t, n < 4);
+    t = add(t, (a & b) | (c & (a | b)), n < 2);
     t += rotate_right(a ^ rotate_right(a, 11) ^ rotate_right(a, 20), 2);
     d = c, c = b, b = a, a = t;
   }
@@ -76,7 +76,7 @@ INLINE void sha256(uint *w, uint one) {
 }
 
 // One step of one line, on its five words `v`.
-INLINE void ripemd_step(uint *v, const uint *block, uint line, uint step, uint one) {
+INLINE void ripemd_step(uint *v, const uint *block, uint line, uint step) {
   const uint round = step / 16, word = hex_digit(RIPEMD_ORDER[line][round], step % 16);
   const uint b = v[1], c = v[2], d = v[3], function = line ? 4 - round : round;
   const uint mixed = function == 0   ? b ^ c ^ d
@@ -85,23 +85,28 @@ INLINE void ripemd_step(uint *v, const uint *block, uint line, uint step, uint o
                      : function == 3 ? choose_bits(d, b, c)
                                      : b ^ (c | ~d);
   // The five starting words are constants, and so is the padding from word 8 on.
-  uint sum = add(block[word] + RIPEMD_CONSTANTS[line][round], v[0], step < 5 || word >= 8, one);
-  sum = add(sum, mixed, step < 5, one);
+  uint sum = add(block[word] + RIPEMD_CONSTANTS[line][round], v[0], step < 5 || word >= 8);
+  sum = add(sum, mixed, step < 5);
   const uint next = rotate_right(sum, 32 - hex_digit(RIPEMD_ROTATIONS[round], word)) + v[4];
   v[0] = v[4], v[4] = d, v[3] = rotate_right(c, 22), v[2] = b, v[1] = next;
 }
 
 // `block` has big-endian words: a message of `length` bytes, the padding's first byte, and zeros.
-INLINE Address hash160(uint *block, uint length, uint one) {
+// The whole group must make the call.
+INLINE Address hash160(uint *block, uint length) {
+#if ON_GPU
+  // The code outgrows the nearest instruction caches. Kept in step, a group fetches it once.
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
   block[15] = 8 * length;
-  sha256(block, one);
+  sha256(block);
   uint digest[16] = {0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0, 0, 0, 0, 0, 256, 0}, left[5], right[5];
 #pragma unroll
   for (int i = 0; i < 8; i++) digest[i] = swap_bytes(block[i]);
 #pragma unroll
   for (int i = 0; i < 5; i++) left[i] = right[i] = RIPEMD_START[i];
   EACH_STEP
-  for (uint step = 0; step < 80; step++) ripemd_step(left, digest, 0, step, one), ripemd_step(right, digest, 1, step, one);
+  for (uint step = 0; step < 80; step++) ripemd_step(left, digest, 0, step), ripemd_step(right, digest, 1, step);
   Address hash;
 #pragma unroll
   for (int i = 0; i < 5; i++) hash.w[i] = swap_bytes(RIPEMD_START[(i + 1) % 5] + left[(i + 2) % 5] + right[(i + 3) % 5]);

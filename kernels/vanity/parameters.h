@@ -57,7 +57,7 @@ typedef struct {
   uint zero_bytes, or_leading;       // it has so many zero bytes anywhere, or so many in front
   uint bucket_bits;                  // of the table of ranges.h; 0 if the goal has none
   uint pattern_count, infix_count;
-  uint one;                          // 1, for `add_on_multiplier`
+  uint padding;
   Pattern patterns[MOST_ALTERNATIVES];  // it fits one of these
   Infix infixes[MOST_ALTERNATIVES];     // it contains one of these, if there are any
 } Parameters;

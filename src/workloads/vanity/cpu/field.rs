@@ -96,7 +96,7 @@ impl Mul for Field {
 pub(in crate::workloads::vanity) mod tests {
     use num_bigint::BigUint;
 
-    use super::Field;
+    use crate::workloads::vanity::cpu::field::Field;
     use crate::workloads::vanity::vectors::{VECTORS, read};
 
     /// Gives `arithmetic` pairs with long runs of carries, least word first, and checks its

@@ -87,7 +87,7 @@ pub struct Parameters {
     bucket_bits: u32,
     pattern_count: u32,
     infix_count: u32,
-    one: u32,
+    padding: u32,
     patterns: [[BitWords; 2]; MOST_ALTERNATIVES],
     infixes: [Infix; MOST_ALTERNATIVES],
 }
@@ -107,7 +107,6 @@ impl Parameters {
             bucket_bits: goal.ranges().map_or(0, |ranges| ranges.bucket_bits()),
             pattern_count: conditions.patterns.len() as u32,
             infix_count: conditions.infixes.len() as u32,
-            one: 1,
             ..Self::zeroed()
         };
         for (to, pattern) in parameters.patterns.iter_mut().zip(&conditions.patterns) {
