@@ -42,11 +42,6 @@ fn resident_items(device: &DeviceInfo) -> u64 {
 pub const GROUP_SIZE: Tunable =
     Tunable { default: |device| device.largest_group.min(resident_items(device)), ..GROUP };
 
-/// A group of Bitcoin's kernel runs in step, so a second one on its compute unit fills its waits.
-/// That is 3% faster on an H100, and 11% with a long list of words.
-const HASH160_GROUP_SIZE: Tunable =
-    Tunable { default: |device| (GROUP_SIZE.default)(device).min(256), ..GROUP };
-
 pub const ITEMS_PER_UNIT: Tunable = Tunable {
     name: "items-per-unit",
     summary: "work items in a launch for each multiprocessor",
@@ -127,7 +122,7 @@ pub static VARIANTS: &[Variant] = &[
         name: "hash160-plain",
         summary: "Bitcoin's SHA-256 and RIPEMD-160, one of each in a work item",
         sources: HASH160_SOURCES,
-        tunables: &[HASH160_GROUP_SIZE, ITEMS_PER_UNIT, MULTIPLIER_ADDS, INVERSION_ROWS],
+        tunables: &[GROUP_SIZE, ITEMS_PER_UNIT, MULTIPLIER_ADDS, INVERSION_ROWS],
         ..HASH160
     },
     Variant {
