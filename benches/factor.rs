@@ -5,7 +5,7 @@ use std::hint::black_box;
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use quern::scheduler::{Job, Watch};
 use quern::store::Candidate;
-use quern::workloads::factor::{FactorJob, Number, ProgressionSieve};
+use quern::workloads::factor::{FactorJob, LayoutChoice, Number, ProgressionSieve};
 
 fn wavefront() -> FactorJob {
     FactorJob::new(Number::new(140_000_041, false).unwrap(), 76, 77).unwrap()
@@ -45,5 +45,17 @@ fn reference(criterion: &mut Criterion) {
     });
 }
 
-criterion_group!(benches, sieve, reference);
+/// What a lattice job costs the host before a device starts, and for each report.
+fn lattice(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("lattice");
+    group.bench_function("layout", |bencher| {
+        bencher.iter(|| black_box(wavefront()).with_layout(LayoutChoice::Lattice))
+    });
+    let job = wavefront().with_layout(LayoutChoice::Lattice);
+    let ring = job.layout().rings().next().unwrap();
+    let candidate = job.layout().candidate_in_ring(ring, ring.size() / 3).unwrap();
+    group.bench_function("value of a cell", |bencher| bencher.iter(|| job.q(black_box(candidate))));
+}
+
+criterion_group!(benches, sieve, reference, lattice);
 criterion_main!(benches);

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod host_sieve;
+mod labels;
 mod pipeline;
 mod program;
 mod ring_launcher;

@@ -10,39 +10,14 @@ use super::super::sieve::patterns::Block;
 use super::super::sieve::tiling::{MOST_SLOTS, Placement};
 use super::arguments::{LadderTable, PlacedPiece, RingLaunch, SLOT_WORDS};
 use super::host_sieve::HostSieve;
+use super::labels::{FIRST_LABEL, Labels};
 use super::ring_program::{LIST, RingProgram, RingTables};
 use crate::Result;
 use crate::device::opencl::{Buffer, Kernel, Queue};
-use crate::store::Candidate;
-
-/// A report's first word is at least this if it is from a ring, and else names a progression.
-pub const FIRST_LABEL: u32 = 1 << 31;
 
 /// The most slots in a launch, and the most blocks that the host sieves for one: 6 and 16 MiB.
 const MOST_LAUNCH_SLOTS: u64 = 1 << 17;
 const MOST_LAUNCH_BLOCKS: u64 = 1 << 19;
-
-/// The placements of one batch, by which its reports are read.
-#[derive(Default)]
-pub struct Labels {
-    /// Each with the number of its first slot in the batch.
-    placements: Vec<(u64, Arc<Ring>, Placement)>,
-    slots: u64,
-}
-
-impl Labels {
-    /// The candidate that a report names, if it names one.
-    pub fn candidate(&self, job: &FactorJob, [label, entry]: [u32; 2]) -> Option<Candidate> {
-        let slot = u64::from(label - FIRST_LABEL) + u64::from(entry >> 26);
-        let before = self.placements.partition_point(|(first, ..)| *first <= slot);
-        let (first, ring, Placement { patch, corner, .. }) = self.placements[..before].last()?;
-        let (u, row) = (i64::from(entry & 0xffff), i64::from(entry >> 16 & 0x3ff));
-        let column = corner.0 + (u - ring.form.skew * row) / ring.form.step_x;
-        let parameter = Some(patch.parameters.start + slot - first)
-            .filter(|it| patch.parameters.contains(it))?;
-        job.layout().candidate_in_ring(ring, ring.index(parameter, column, corner.1 + row)?)
-    }
-}
 
 /// Where a batch's ring parts report, and what.
 pub struct Reporting<'a> {
@@ -120,12 +95,10 @@ impl RingLauncher {
         Reporting { buffer, width, labels }: &mut Reporting,
     ) -> Result<()> {
         let (tiling, program) = (&tables.tiling, &self.program);
-        let (ring, first_slot, mut placed) = (&tiling.ring, labels.slots, Vec::new());
+        let (ring, first_slot, mut placed) = (&tiling.ring, labels.slots(), Vec::new());
         for placement in placements {
-            placed.push(PlacedPiece::new(&placement, (labels.slots - first_slot) / tiling.slots));
-            let slots = placement.regions().next_multiple_of(tiling.slots);
-            labels.placements.push((labels.slots, ring.clone(), placement));
-            labels.slots += slots;
+            placed.push(PlacedPiece::new(&placement, (labels.slots() - first_slot) / tiling.slots));
+            labels.add(tiling, placement);
         }
         if self.placed.capacity() < placed.len() {
             self.placed =
@@ -133,7 +106,7 @@ impl RingLauncher {
         }
         queue.write(&self.placed, &placed)?;
 
-        let (slots, group) = (labels.slots - first_slot, program.sizes.group);
+        let (slots, group) = (labels.slots() - first_slot, program.sizes.group);
         let launch = RingLaunch {
             tiles: (slots / tiling.slots) as u32,
             placements: placed.len() as u32,
