@@ -9,6 +9,11 @@ fn status(folder: &Folder) -> Value {
     folder.run("status --json").objects().remove(0)
 }
 
+fn ask_to_finish(folder: &Folder) {
+    wait_until("the run can be reached", || status(folder)["running"] == true);
+    folder.run("stop --finish");
+}
+
 #[test]
 fn the_lines_and_credit_left_are_told_with_or_without_a_run() {
     // The first line is worth 109.3 GHz-days, of which a peer has done half, and the last 2.4.
@@ -50,7 +55,7 @@ fn a_run_that_is_to_finish_does_every_stage_of_its_line_and_no_other() {
         ]);
         let run = folder.start("run --wait-for-work");
         run.wait_for("starting M66362161");
-        folder.run("stop --finish");
+        ask_to_finish(&folder);
         run.end().exits(0).says("starting no other assignment");
         assert_eq!(folder.summary()[..2], ["66362161 63-64", "66362161 64-65"]);
         folder.read(WORK) == next
@@ -63,7 +68,7 @@ fn a_waiting_run_finishes_at_once() {
     let folder = Folder::with(&[]);
     let run = folder.start("run --wait-for-work");
     run.wait_for("waiting for work");
-    folder.run("stop --finish");
+    ask_to_finish(&folder);
     run.end().exits(0).says("in all: 0 results");
 }
 
