@@ -9,6 +9,7 @@ mod dialects;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod disk_faults;
 mod folder;
+mod layouts;
 #[cfg(unix)]
 mod links;
 mod oracle;
