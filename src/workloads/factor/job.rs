@@ -84,6 +84,21 @@ impl FactorJob {
         to: u32,
         k_range: Option<RangeInclusive<u64>>,
     ) -> Result<Self> {
+        let k = k_range.map(RangeInclusive::into_inner);
+        let ks = Self::checked_ks(number, from, to, k)?;
+        let (exponent, wagstaff) = (number.exponent(), number.is_wagstaff());
+        let inputs = Inputs { exponent, wagstaff, from, to, k, layout: LayoutName::Linear };
+        Ok(Self { inputs, number, layout: linear_layout(number, &ks), ks, sieve: Sieve::default() })
+    }
+
+    /// The values of k in a range, within any first and last `k`. This checks the limits at a small
+    /// part of the cost of a job.
+    pub(super) fn checked_ks(
+        number: Number,
+        from: u32,
+        to: u32,
+        k: Option<(u64, u64)>,
+    ) -> Result<RangeInclusive<u64>> {
         if from < 1 || to > GREATEST_LEVEL {
             return Err(Error::bad_input(format_args!(
                 "bit levels run from 1 to {GREATEST_LEVEL}, and {from} to {to} is outside that"
@@ -94,7 +109,6 @@ impl FactorJob {
                 "FROM must be below TO, and {from} is not below {to}"
             )));
         }
-        let k = k_range.map(RangeInclusive::into_inner);
         let step = 2 * u128::from(number.exponent());
         let end = number.value().map_or(1 << to, |value| value.min(1 << to));
         let (least, greatest) =
@@ -111,9 +125,7 @@ impl FactorJob {
                 )));
             }
         };
-        let (exponent, wagstaff) = (number.exponent(), number.is_wagstaff());
-        let inputs = Inputs { exponent, wagstaff, from, to, k, layout: LayoutName::Linear };
-        Ok(Self { inputs, number, layout: linear_layout(number, &ks), ks, sieve: Sieve::default() })
+        Ok(ks)
     }
 
     /// The job that gave these inputs.

@@ -58,7 +58,7 @@ impl Assignment {
 
     /// Says why it cannot be worked, if it cannot.
     pub fn check(&self, wagstaff: bool) -> Result<()> {
-        self.job(self.to, wagstaff, None).map(drop)
+        FactorJob::checked_ks(self.number(wagstaff)?, self.from.max(1), self.to, None).map(drop)
     }
 
     /// Whether a prime below 2^96 is among the known factors, or divides one.
