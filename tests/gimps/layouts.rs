@@ -2,7 +2,7 @@
 
 use crate::autoprimenet::seen_after;
 use crate::common::system::Signal;
-use crate::folder::{Folder, LONG, WORK, sealed};
+use crate::folder::{Folder, LONG, RESULTS, WORK, sealed, wait_until, with_ever_longer_stages};
 
 /// A lattice can run from about 2^44 here.
 const SMALL: &str = "Factor=101399,1,46\n";
@@ -41,7 +41,7 @@ fn auto_goes_on_in_the_layout_that_a_stage_began_in() {
     for _ in 0..2 {
         let run = folder.start("run");
         run.wait_for("starting M140000041");
-        run.stop(Signal::Terminate).says("with 50.");
+        run.stop(Signal::Terminate).says("with 49.8% done");
         folder.files_ending(".ckp").iter().for_each(|it| std::fs::remove_file(it).unwrap());
     }
     let run = folder.start("run --layout lattice");
@@ -51,30 +51,42 @@ fn auto_goes_on_in_the_layout_that_a_stage_began_in() {
 
 #[test]
 fn a_merge_takes_the_layout_of_its_shards() {
-    let folder = Folder::with(&[(WORK, SMALL)]);
+    let folder = Folder::with(&[(WORK, "Factor=431,26,31\n")]);
     folder.run("run --shard 0/2 --layout lattice");
     folder.run("run --shard 1/2");
     folder.run("merge .");
+    assert_eq!(folder.summary(), ["431 26-31 76859369,558062249"]);
     assert_eq!((used_lattice(&folder), folder.read(WORK)), (vec![true], String::new()));
 }
 
 #[test]
-fn a_lattice_reports_its_progress_and_leaves_the_peers_no_checkpoint() {
+fn a_lattice_reports_its_progress() {
     let folder = Folder::with(&[(WORK, LONG)]);
     for seen in seen_after(&folder, "run --layout lattice") {
         assert_eq!((seen.levels, seen.is_checkpoint), ((76, 77), false));
     }
+}
 
-    // Nor is there one when units are finished.
-    let folder = Folder::with(&[(WORK, "Factor=101399,46,53\n")]);
-    let run = folder.start("run --layout lattice --checkpoint-interval 10ms");
-    let has_units = |path| std::fs::read_to_string(path).is_ok_and(|it| it.contains("\"done\":[["));
-    crate::folder::wait_until("units are saved", || {
-        folder.files_ending(".checkpoint").into_iter().any(has_units)
+#[test]
+fn a_stopped_lattice_leaves_the_peers_no_checkpoint_and_resumes_from_its_own() {
+    with_ever_longer_stages(45, |to| {
+        let folder = Folder::with(&[(WORK, &format!("Factor=101399,1,{to}\n"))]);
+        let run = folder.start("run --layout lattice --checkpoint-interval 10ms --duty 20");
+        let has_units =
+            |path| std::fs::read_to_string(path).is_ok_and(|it| it.contains("\"done\":[["));
+        let is_saved = || folder.files_ending(".checkpoint").into_iter().any(has_units);
+        wait_until("units are saved", || is_saved() || folder.has(RESULTS));
+        run.stop(Signal::Terminate);
+        (!folder.has(RESULTS)).then_some(())?;
+        for file in folder.files_ending(".ckp") {
+            assert!(std::fs::read_to_string(file).unwrap().contains("quern-progress"));
+        }
+        folder.run("run").says("resuming M101399");
+        assert!(folder.summary()[0].starts_with(&format!("101399 1-{to} 202799,811193")));
+        assert_eq!(
+            (used_lattice(&folder), folder.listing()),
+            (vec![true], vec![RESULTS.into(), WORK.into()])
+        );
+        Some(())
     });
-    run.stop(Signal::Terminate).exits(130);
-    for file in folder.files_ending(".ckp") {
-        assert!(std::fs::read_to_string(file).unwrap().contains("quern-progress"));
-    }
-    folder.start("run").wait_for("resuming M101399");
 }

@@ -151,8 +151,7 @@ impl<'a> ProgressReports<'a> {
         let sections = SECTIONS as f64;
         let count = (share.max(LEAST_MILLISECONDS / whole_time) * sections).round();
         let count = count.clamp(1.0, sections);
-        // AutoPrimeNet counts the linear layout's classes, whatever the stage's layout is.
-        let class = line.job(to, false, None)?.layout().live_classes()[count as usize - 1];
+        let class = first.job.layout().live_classes()[count as usize - 1];
         let time = (whole_time * count / sections).round().max(1.0);
         let figures = format!("{PROGRESS_VERSION}: {class} 0 0 {time}");
         let levels = format!("{exponent} {from} {to} {CLASSES}");
