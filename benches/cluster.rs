@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Command, Parser};
-use quern::cluster::nats::{self, Access, Client, CollectMode, Collector, WorkOptions};
 use quern::config::Settings;
+use quern::internals::nats::{self, Access, Client, CollectMode, Collector, WorkOptions};
 use quern::registry::Variant;
 use quern::scheduler::{Case, Engine, HostEngine, Job, Setup, Verdict, Watch};
 use quern::session::{Flow, Outcome, SearchOptions, Session, Silent, Stop};

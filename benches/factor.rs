@@ -3,9 +3,9 @@
 use std::hint::black_box;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use quern::internals::factor::{FactorJob, LayoutChoice, Number, ProgressionSieve};
 use quern::scheduler::{Job, Watch};
 use quern::store::Candidate;
-use quern::workloads::factor::{FactorJob, LayoutChoice, Number, ProgressionSieve};
 
 fn wavefront() -> FactorJob {
     FactorJob::new(Number::new(140_000_041, false).unwrap(), 76, 77).unwrap()

@@ -8,11 +8,11 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use keccak::{Backend, BackendClosure, Keccak, ParState1600};
 use quern::config::Settings;
 use quern::device::Device;
+use quern::internals::vanity::Vanity;
 use quern::registry::Tuning;
 use quern::scheduler::{Batch, Setup, Span, Watch};
 use quern::store::Candidate;
 use quern::workloads::Workload;
-use quern::workloads::vanity::Vanity;
 
 /// Addresses or permutations in one turn: whole chunks of the CPU device.
 const COUNT: u64 = 73_728;

@@ -1,10 +1,12 @@
 //! A framework for long searches on GPUs, with trial factoring and vanity addresses built in.
 
 pub mod cli;
-pub mod cluster;
+mod cluster;
 pub mod config;
 pub mod device;
 mod error;
+#[doc(hidden)]
+pub mod internals;
 mod meter;
 pub mod registry;
 pub mod scheduler;

@@ -10,22 +10,19 @@ mod hooks;
 mod kernel_table;
 mod kernels;
 mod manual;
-mod measure;
+pub(crate) mod measure;
 mod merge;
 mod output;
 mod program;
 mod redact;
 mod run;
-mod selection;
+pub(crate) mod selection;
 mod selftest;
 mod signals;
 mod status;
 mod table;
 mod terminal;
-mod tune;
+pub(crate) mod tune;
 
 use general::{General, Workloads, open_session};
 pub use program::main;
-// For the tests, which run these on a simulated device.
-#[doc(hidden)]
-pub use {measure::measure, selection::KernelOnDevice, tune::Tuner};

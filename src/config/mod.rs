@@ -1,8 +1,9 @@
 //! The settings that every command shares, from flags or files.
 
-pub mod batch;
+pub(crate) mod batch;
 mod settings;
-mod values;
+pub(crate) mod values;
 
 pub use settings::Settings;
-pub use values::{DeviceChoice, Family, Shard, TunableValue, WaitMode, parse_duration};
+pub use values::Shard;
+pub(crate) use values::{DeviceChoice, Family, TunableValue, WaitMode, parse_duration};

@@ -1,7 +1,7 @@
 //! Devices: finding them, telling what they do well, and the only calls into a driver.
 
 mod capabilities;
-mod discovery;
+pub(crate) mod discovery;
 mod duplicates;
 mod family;
 mod fp64;
@@ -12,8 +12,8 @@ mod reservation;
 mod source;
 
 pub use capabilities::{Capabilities, ComputeUnit, InstructionSet, SUBGROUP_SIZE, Shuffles};
-pub use discovery::{Inventory, measure_fp64, select};
+pub(crate) use discovery::{Inventory, measure_fp64, select};
 pub use info::{DeviceInfo, DeviceKind};
 pub use instance::Device;
-pub use reservation::Reservation;
+pub(crate) use reservation::Reservation;
 pub use source::{KernelFile, Source};

@@ -16,10 +16,11 @@ mod search;
 mod state;
 mod stop;
 
-pub use backend::{Backend, Run};
-pub use batch::folder_flags;
+pub(crate) use backend::{Backend, Run};
+pub(crate) use batch::folder_flags;
 pub(crate) use batch::{Batch, BatchJob, FOLDER_FILE, read_batch_file};
-pub use console::{Console, Notice, Silent, Status};
+pub(crate) use console::Notice;
+pub use console::{Console, Silent, Status};
 pub use options::SearchOptions;
 pub(crate) use run_status::{LiveRun, Request, RunStatus};
 pub use search::{Ending, Flow, Outcome, Search, Update};

@@ -125,7 +125,7 @@ impl Session {
     /// Tells a back end that keeps jobs of all that are to come, so that it can work on them
     /// without this process. In each chain, a hit in one job makes the later ones needless. No
     /// search of them may be open. Other back ends leave `chains` unread.
-    pub fn queue_ahead(
+    pub(crate) fn queue_ahead(
         &self,
         chains: impl Iterator<Item = Result<Vec<(Arc<dyn Job>, SearchOptions)>>>,
     ) -> Result<()> {

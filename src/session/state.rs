@@ -43,7 +43,7 @@ pub struct Session {
     /// Set by a signal, or by the caller.
     pub stop: Stop,
     /// Where searches are done; at first, on this machine's devices.
-    pub backend: Arc<dyn Backend>,
+    pub(crate) backend: Arc<dyn Backend>,
     /// Whether results that are in their file already are left out, as the work may be a repeat.
     pub(crate) skips_repeats: bool,
     local: Arc<LocalDevices>,
@@ -81,6 +81,7 @@ impl Session {
     }
 
     /// The same session, with its searches done by another back end.
+    #[doc(hidden)]
     pub fn with_backend(mut self, backend: Arc<dyn Backend>) -> Self {
         self.backend = backend;
         self
@@ -92,18 +93,18 @@ impl Session {
     }
 
     /// The scheduler of those devices.
-    pub fn scheduler(&self) -> Result<&Scheduler> {
+    pub(crate) fn scheduler(&self) -> Result<&Scheduler> {
         self.local.scheduler()
     }
 
     /// Keeps the work off the CPU unless the settings ask for it, as in another GPU program's folder.
-    pub fn require_gpu(&self) {
+    pub(crate) fn require_gpu(&self) {
         self.local.needs_gpu.store(true, Ordering::Relaxed);
     }
 
     /// Whether the back end or the folder holds earlier work on a job. In a shard's run, that is
     /// any shard of it.
-    pub fn has_begun(&self, job: &dyn Job) -> bool {
+    pub(crate) fn has_begun(&self, job: &dyn Job) -> bool {
         let (dir, key) = (&self.settings.dir, job.key(None));
         let is_shard = |name: &str| name.starts_with(&key.file_stem()) && name.ends_with(".shard");
         let has_shard = || {
@@ -144,7 +145,7 @@ impl Session {
 
     /// Opens the running task's journal, and completes the commits that an earlier run left in it.
     /// `name` is the same in each run of the task. It is `None` if another process has it open.
-    pub fn journal<N: Serialize + DeserializeOwned>(
+    pub(crate) fn journal<N: Serialize + DeserializeOwned>(
         &self,
         name: &str,
     ) -> Result<Option<Journal<N>>> {

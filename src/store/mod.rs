@@ -1,14 +1,16 @@
 //! What quern keeps on disk.
 
-mod checkpoint;
+pub(crate) mod checkpoint;
 pub mod files;
 mod journal;
 mod progress;
 mod units;
 mod versioned;
 
-pub use checkpoint::{Checkpoint, JobKey};
-pub use journal::{Append, Commit, Journal};
+pub(crate) use checkpoint::Checkpoint;
+pub use checkpoint::JobKey;
+pub(crate) use journal::Journal;
+pub use journal::{Append, Commit};
 pub use progress::{Origin, Progress};
 pub use units::{Candidate, UnitSet};
-pub use versioned::{Unreadable, Versioned};
+pub(crate) use versioned::{Unreadable, Versioned};

@@ -1,8 +1,8 @@
 //! What a workload is, and the ones that are built in.
 
-pub mod factor;
+pub(crate) mod factor;
 mod plain;
-pub mod vanity;
+pub(crate) mod vanity;
 mod workload;
 
 pub use plain::{Plain, PlainJob};

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use quern::store::{Candidate, Checkpoint};
+use quern::internals::Checkpoint;
+use quern::store::Candidate;
 
 use crate::common::{Folder, has_opencl};
 use crate::{BATCH, FACTORS, RANGE, SALTS, WORK_FILE, results, sorted};

@@ -11,7 +11,8 @@ use std::process::{Child, Command};
 use std::sync::LazyLock;
 
 use quern::config::Settings;
-use quern::device::{DeviceKind, Inventory};
+use quern::device::DeviceKind;
+use quern::internals::Inventory;
 use serde_json::Value;
 use tempfile::TempDir;
 

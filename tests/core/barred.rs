@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use quern::internals::Checkpoint;
 use quern::scheduler::Job;
 use quern::session::{Flow, Outcome, SearchOptions, Session, Update};
-use quern::store::{Checkpoint, Progress};
+use quern::store::Progress;
 use quern::{ErrorKind, Result};
 
 use crate::common::Folder;

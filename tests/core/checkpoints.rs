@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use quern::ErrorKind;
+use quern::internals::Checkpoint;
 use quern::scheduler::Job;
 use quern::session::{Flow, Outcome, SearchOptions, Update};
-use quern::store::{Candidate, Checkpoint, JobKey, Progress, UnitSet};
+use quern::store::{Candidate, JobKey, Progress, UnitSet};
 use serde_json::json;
 
 use crate::common::Folder;

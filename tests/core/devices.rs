@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use quern::ErrorKind;
-use quern::scheduler::Scheduler;
+use quern::internals::Scheduler;
 
 use crate::toy::{Conduct, Toy, UNIT, assert_complete, gpus, run, settings};
 

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 use quern::config::Settings;
 use quern::device::{Device, DeviceKind, KernelFile};
+use quern::internals::{Event, Scheduler};
 use quern::registry::Variant;
 use quern::scheduler::{
-    Answer, Batch, Case, Engine, Event, Job, Scheduler, Setup, Shape, Span, Stream, Verdict, Watch,
+    Answer, Batch, Case, Engine, Job, Setup, Shape, Span, Stream, Verdict, Watch,
 };
 use quern::session::{Session, Silent, Stop};
 use quern::store::{Candidate, Progress};

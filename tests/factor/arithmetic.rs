@@ -2,11 +2,12 @@
 //! both ends of its range. A step must be right modulo q and keep the bound that the next relies on.
 
 use num_bigint::BigInt;
-use quern::config::{Settings, WaitMode};
+use quern::config::Settings;
 use quern::device::opencl::{Buffer, Program, Queue};
-use quern::device::{DeviceKind, Inventory, KernelFile, Source};
+use quern::device::{DeviceKind, KernelFile, Source};
+use quern::internals::factor::Factor;
+use quern::internals::{Inventory, WaitMode};
 use quern::workloads::Workload;
-use quern::workloads::factor::Factor;
 
 use crate::common::has_opencl;
 

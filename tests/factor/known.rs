@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use quern::device::DeviceInfo;
+use quern::internals::factor::{CLASSES, Factor, FactorJob, KnownFactor, Number, Sieve};
 use quern::registry::{Tuning, Variant};
 use quern::workloads::Workload;
-use quern::workloads::factor::{CLASSES, Factor, FactorJob, KnownFactor, Number, Sieve};
 
 use crate::common::has_opencl;
 use crate::search::{factors, mersenne, session, ways};

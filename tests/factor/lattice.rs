@@ -6,9 +6,9 @@ use std::sync::Arc;
 use num_modular::{ModularCoreOps, ModularPow};
 use num_prime::nt_funcs::is_prime;
 use quern::config::Shard;
+use quern::internals::factor::{FactorJob, KnownFactor, LayoutChoice, Number, Sieve};
 use quern::scheduler::{Job, Span};
 use quern::store::Candidate;
-use quern::workloads::factor::{FactorJob, KnownFactor, LayoutChoice, Number, Sieve};
 use serde_json::json;
 
 use crate::common::has_opencl;

@@ -3,9 +3,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use quern::config::Shard;
-use quern::scheduler::{Job, size_of_units};
+use quern::internals::factor::{CLASSES, Layout, Number, ProgressionSieve, SECTIONS};
+use quern::internals::size_of_units;
+use quern::scheduler::Job;
 use quern::store::Candidate;
-use quern::workloads::factor::{CLASSES, Layout, Number, ProgressionSieve, SECTIONS};
 
 use crate::search::mersenne;
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use clap::Parser;
 use quern::config::Settings;
-use quern::registry::Registry;
-use quern::scheduler::{Executor, Job};
+use quern::internals::factor::{Factor, FactorJob, Number, Sieve};
+use quern::internals::{Executor, Registry};
+use quern::scheduler::Job;
 use quern::session::{Flow, SearchOptions, Session, Silent, Stop};
 use quern::workloads::Workload;
-use quern::workloads::factor::{Factor, FactorJob, Number, Sieve};
 
 use crate::common::has_opencl;
 

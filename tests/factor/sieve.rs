@@ -1,9 +1,10 @@
 //! Where the device's sieve puts a prime's first multiple. One place off would strike a factor too
 //! seldom for the audit to notice.
 
-use quern::config::{Settings, WaitMode};
+use quern::config::Settings;
 use quern::device::opencl::{Buffer, Program, Queue};
-use quern::device::{DeviceKind, Inventory, KernelFile, Source};
+use quern::device::{DeviceKind, KernelFile, Source};
+use quern::internals::{Inventory, WaitMode};
 use quern::kernel_file;
 
 use crate::common::has_opencl;

@@ -110,8 +110,9 @@ fn it_gets_checkpoints() {
         std::thread::sleep(Duration::from_millis(20));
     }
     child.kill().and_then(|()| child.wait()).unwrap();
-    let saved =
-        quern::store::Checkpoint::load(&folder.files_ending(".checkpoint")[0]).unwrap().unwrap();
+    let saved = quern::internals::Checkpoint::load(&folder.files_ending(".checkpoint")[0])
+        .unwrap()
+        .unwrap();
     assert_eq!(saved.job.workload, "fermat");
     assert!(!saved.progress.hits.is_empty() || !saved.progress.done.is_empty());
 }

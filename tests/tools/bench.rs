@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quern::cli::measure;
 use quern::device::Device;
+use quern::internals::measure;
 use quern::session::Stop;
 use quern::workloads::{Workload, built_in};
 

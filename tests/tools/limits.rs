@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quern::config::Family;
 use quern::device::{DeviceInfo, DeviceKind};
-use quern::registry::{GROUP, Registry};
-use quern::scheduler::{Event, Executor, Job, Scheduler};
+use quern::internals::factor::{FactorJob, Number};
+use quern::internals::{Event, Executor, Family, Registry, Scheduler};
+use quern::registry::GROUP;
+use quern::scheduler::Job;
 use quern::workloads::built_in;
-use quern::workloads::factor::{FactorJob, Number};
 
 use crate::common::{Folder, Ran, has_opencl};
 use crate::{is_pocl, opencl_device, settings};

@@ -20,7 +20,8 @@ use std::sync::Arc;
 use common::Folder;
 use quern::config::Settings;
 use quern::device::opencl::{Buffer, Program, Queue};
-use quern::device::{Device, DeviceInfo, DeviceKind, Inventory, Source};
+use quern::device::{Device, DeviceInfo, DeviceKind, Source};
+use quern::internals::Inventory;
 
 /// Settings from blank-separated flags, with the folder as the cache.
 fn settings(folder: &Folder, flags: &str) -> Settings {

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use quern::config::Settings;
 use quern::device::Device;
-use quern::registry::{Choice, Registry, Tuning};
+use quern::internals::{Choice, Registry};
+use quern::registry::Tuning;
 use quern::scheduler::{Answer, Batch, Job, Setup, Span, Watch};
 use quern::workloads::built_in;
 

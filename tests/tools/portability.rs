@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use quern::config::Family;
-use quern::device::{DeviceInfo, DeviceKind, Source, measure_fp64};
+use quern::device::{DeviceInfo, DeviceKind, Source};
+use quern::internals::{Family, measure_fp64};
 
 use crate::common::{Folder, has_opencl};
 use crate::{opencl_device, run_kernel_after, settings};

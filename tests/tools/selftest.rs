@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use quern::device::{Device, DeviceInfo};
+use quern::internals::factor::{Factor, FactorJob, KnownFactor};
 use quern::scheduler::{Job, Shape};
-use quern::workloads::factor::{Factor, FactorJob, KnownFactor};
 use quern::workloads::{Probe, Workload, built_in};
 
 use crate::common::{Folder, has_opencl};

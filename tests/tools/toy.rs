@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Command};
 use quern::Result;
-use quern::cli::KernelOnDevice;
 use quern::config::Settings;
 use quern::device::Device;
-use quern::registry::{Registry, Tunable, Tuning, Variant};
+use quern::internals::{KernelOnDevice, Registry};
+use quern::registry::{Tunable, Tuning, Variant};
 use quern::scheduler::{
     Answer, Batch, Case, Engine, Job, Setup, Shape, Span, Stream, Verdict, Watch,
 };

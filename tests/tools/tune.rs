@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quern::ErrorKind;
-use quern::cli::Tuner;
 use quern::device::{Device, DeviceInfo};
-use quern::registry::{Measured, Registry, Tuning, TuningFile};
+use quern::internals::{Measured, Registry, Tuner, TuningFile};
+use quern::registry::Tuning;
 use quern::session::Stop;
 use quern::workloads::Workload;
 

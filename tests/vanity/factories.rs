@@ -1,6 +1,6 @@
 //! Each factory's salt rule, and the salts that would be useless or open to theft.
 
-use quern::workloads::vanity::Bytes;
+use quern::internals::vanity::Bytes;
 use sha3::{Digest, Keccak256};
 
 use crate::common::Folder;

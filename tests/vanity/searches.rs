@@ -1,6 +1,6 @@
 //! Targets, goals and what a search records.
 
-use quern::workloads::vanity::{Address, Score, Word};
+use quern::internals::vanity::{Address, Score, Word};
 use serde_json::Value;
 
 use crate::common::{Folder, device_kinds, json_lines};

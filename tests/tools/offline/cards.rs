@@ -1,7 +1,7 @@
 //! The cards that kernels are compiled for, as their drivers describe them.
 
-use quern::config::Family;
 use quern::device::{DeviceInfo, DeviceKind};
+use quern::internals::Family;
 
 use super::compilers::Compiler;
 

@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use cards::{CARDS, Card};
 use quern::device::Device;
-use quern::registry::{Choice, Registry, Tuning, Variant};
+use quern::internals::{Choice, Registry};
+use quern::registry::{Tuning, Variant};
 use quern::scheduler::{Job, Setup};
 use quern::workloads::built_in;
 use rayon::prelude::*;
