@@ -38,7 +38,8 @@ fn a_kernel_that_is_wrong_at_one_place_is_named_with_its_case() {
             || folder.run("selftest --kernel limbs87 --kernel-dir kernels --device opencl");
         drop_reports(&folder, "false");
         assert!(selftest().exits(0).stdout.contains("passed"));
-        drop_reports(&folder, "reported == 131072");
+        // From 2^31 on, a report is from a ring, and its second word is no index.
+        drop_reports(&folder, "reported == 131072 && (row) < 1u << 31");
         let ran =
             selftest().exits(4).says("kernel limbs87 on device 0").says("as candidate 131072");
         assert!(ran.stdout.contains("FAILED"));
@@ -97,7 +98,11 @@ fn the_full_test_takes_every_known_factor_and_every_range() {
     let count = |key| cases.iter().filter(|case| case.job.build_key() == key).count();
     assert_eq!([count("Device linear"), count("Cpu linear")], [3594; 2]);
     assert!(count("Device lattice") > 1000 && count("Cpu lattice") > 100);
-    let gpu = DeviceInfo { kind: quern::device::DeviceKind::Gpu, ..DeviceInfo::host() };
+    let gpu = DeviceInfo {
+        kind: quern::device::DeviceKind::Gpu,
+        unified_memory: false,
+        ..DeviceInfo::host()
+    };
     let searches = Factor.whole_searches(&gpu, true);
     for (row, search) in
         include_str!("../../selftest/factor/complete-ranges.csv").lines().skip(1).zip(&searches)
