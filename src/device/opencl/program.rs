@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use bytemuck::Pod;
@@ -90,6 +90,9 @@ impl Program {
         options: &CStr,
         show: bool,
     ) -> Result<Self> {
+        // Oclgrind crashes if two threads compile at once.
+        static COMPILER: Mutex<()> = Mutex::new(());
+        let _lock = (context.info().platform == "Oclgrind").then(|| COMPILER.lock());
         let device = context.device().0;
         let made = create_program_with_source(context.handle().raw, &[&source.text]);
         let handle = Handle::new("to take a program", made, release_program)?;
