@@ -22,6 +22,16 @@ fn simulator(alter: fn(&mut quern::device::DeviceInfo)) -> Arc<Device> {
     device
 }
 
+/// Settings for kernels whose rotations are spelled otherwise, as the compiler would turn them into
+/// funnel shifts, which Oclgrind cannot run.
+fn without_funnel_shifts(folder: &Folder, flags: &str) -> Settings {
+    let shift = "high << by | low >> 1 >> (31 - by)";
+    folder.spoil_kernel("common/vendor.h", shift, "upsample(high, low) << by >> 32");
+    let rotation = "word >> by | word << (32 - by)";
+    folder.spoil_kernel("vanity/hash160.h", rotation, "rotate(word, 32 - by)");
+    Settings { kernel_dir: Some(folder.join("kernels")), ..settings(folder, flags) }
+}
+
 /// Sends batches down one stream before any answer, so that a pipeline's stages meet in a launch,
 /// and holds each answer against the host.
 fn exercise(
@@ -84,7 +94,7 @@ fn exercise(
 #[ignore = "needs Oclgrind: run .ci/oclgrind"]
 fn sound_kernels_of_every_variant() {
     let (device, folder) = (simulator(|_| ()), Folder::new());
-    let settings = settings(&folder, "");
+    let settings = without_funnel_shifts(&folder, "");
     for workload in built_in() {
         for variant in workload.variants().iter().filter(|variant| !variant.is_host()) {
             let mut choice = Choice { variant, tuning: Tuning::defaults(variant, &device.info) };
@@ -118,7 +128,7 @@ fn sound_kernels_of_every_variant() {
 fn sound_kernels_with_a_small_cards_default_sizes() {
     let (device, folder) = (simulator(small_card), Folder::new());
     // Sieve primes take no local memory, and much of the simulator's time.
-    let settings = settings(&folder, "--set near-bits=13 --set depth-bits=16");
+    let settings = without_funnel_shifts(&folder, "--set near-bits=13 --set depth-bits=16");
     for workload in built_in() {
         let job = workload.bench_jobs().remove(0);
         let choice = Registry { variants: workload.variants(), settings: &settings }
