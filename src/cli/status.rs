@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::terminal::{figures, three_digits};
 use super::{General, Workloads};
-use crate::session::{LiveRun, Request, RunStatus, Session, Shown, Status};
+use crate::config::Settings;
+use crate::session::{LiveRun, Request, RunStatus, Session, Shown, Status, dir_of_run};
 use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -31,8 +32,16 @@ pub(super) const STOP: General = General {
     run: stop,
 };
 
+/// The settings, with the folder that `quern.toml` names if no run is alive in this one.
+fn in_folder_of_run(settings: &Settings) -> Result<Settings> {
+    match LiveRun::find_all(&settings.dir)?.is_empty() {
+        true => Ok(Settings { dir: dir_of_run(settings)?, ..settings.clone() }),
+        false => Ok(settings.clone()),
+    }
+}
+
 fn status(_: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
-    let (settings, mut runs) = (&session.settings, Vec::new());
+    let (settings, mut runs) = (&in_folder_of_run(&session.settings)?, Vec::new());
     for run in LiveRun::find_all(&settings.dir)? {
         runs.extend(run.status()?);
     }
@@ -92,7 +101,8 @@ fn describe(run: &RunStatus) -> Vec<String> {
 }
 
 fn stop(arguments: &ArgMatches, session: &Session, _: Workloads) -> Result<()> {
-    let (dir, runs) = (session.settings.dir.display(), LiveRun::find_all(&session.settings.dir)?);
+    let folder = in_folder_of_run(&session.settings)?.dir;
+    let (dir, runs) = (folder.display(), LiveRun::find_all(&folder)?);
     if runs.is_empty() {
         return Err(Error::other(format_args!(
             "no run is alive in {dir}; name the run's folder with --dir"

@@ -31,6 +31,14 @@ pub fn folder_flags<T: Args + FromArgMatches>(dir: &Path) -> Result<T> {
     T::from_arg_matches(&parse_as_flags(command, &table)?).refuse(file.display())
 }
 
+/// The folder that `quern run` would work in: `--dir`, or else the one that `quern.toml` names.
+pub fn dir_of_run(settings: &Settings) -> Result<PathBuf> {
+    match settings.dir == Path::new(".") {
+        true => Ok(folder_flags::<Settings>(&settings.dir)?.dir),
+        false => Ok(settings.dir.clone()),
+    }
+}
+
 /// A batch whose every job has been checked.
 pub struct Batch {
     /// Its file, which names its ledger.

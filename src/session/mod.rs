@@ -17,8 +17,7 @@ mod state;
 mod stop;
 
 pub(crate) use backend::{Backend, Run};
-pub(crate) use batch::folder_flags;
-pub(crate) use batch::{Batch, BatchJob, FOLDER_FILE, read_batch_file};
+pub(crate) use batch::{Batch, BatchJob, FOLDER_FILE, dir_of_run, folder_flags, read_batch_file};
 pub(crate) use console::Notice;
 pub use console::{Console, Silent, Status};
 pub use options::SearchOptions;

@@ -17,7 +17,7 @@ use super::retraction::Retractor;
 use super::stop::Stop;
 use crate::config::Settings;
 use crate::device::Device;
-use crate::scheduler::{Job, Scheduler};
+use crate::scheduler::Job;
 use crate::store::{Commit, Journal, files};
 use crate::sync::IgnorePoison;
 use crate::{Context, Error, Result};
@@ -92,8 +92,9 @@ impl Session {
         self.local.devices()
     }
 
-    /// The scheduler of those devices.
-    pub(crate) fn scheduler(&self) -> Result<&Scheduler> {
+    /// The scheduler of those devices, which a cluster's worker feeds by itself.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn scheduler(&self) -> Result<&crate::scheduler::Scheduler> {
         self.local.scheduler()
     }
 

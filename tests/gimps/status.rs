@@ -64,8 +64,8 @@ fn a_run_that_is_to_finish_does_every_stage_of_its_line_and_no_other() {
 }
 
 #[test]
-fn a_waiting_run_finishes_at_once() {
-    let folder = Folder::with(&[]);
+fn a_waiting_run_finishes_at_once_in_the_folder_that_quern_toml_names() {
+    let folder = Folder::with(&[("quern.toml", "dir = 'run'")]);
     let run = folder.start("run --wait-for-work");
     run.wait_for("waiting for work");
     ask_to_finish(&folder);

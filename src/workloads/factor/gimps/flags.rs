@@ -75,14 +75,6 @@ pub struct GimpsFlags {
 }
 
 impl GimpsFlags {
-    /// The folder that `quern run` would work in: `--dir`, or else the one that `quern.toml` names.
-    pub(super) fn dir_of_run(settings: &Settings) -> Result<PathBuf> {
-        match settings.dir == Path::new(".") {
-            true => Ok(folder_flags::<Settings>(&settings.dir)?.dir),
-            false => Ok(settings.dir.clone()),
-        }
-    }
-
     /// The settings for one `range`, or else for the work file, which must be there if it is needed.
     pub fn checked_config(
         self,

@@ -12,7 +12,7 @@ use super::flags::GimpsFlags;
 use super::history::{self, SENT_FILE};
 use super::result::{counted, ghz_days};
 use crate::config::Settings;
-use crate::session::{Session, Task};
+use crate::session::{Session, Task, dir_of_run};
 use crate::store::files::{self, LockFile};
 use crate::workloads::factor::job::{GREATEST_LEVEL, credit};
 use crate::{Context, Result};
@@ -67,7 +67,7 @@ impl Server {
 impl ResultsArguments {
     /// Reads the folder's settings, and returns the command's work.
     pub fn plan(self, settings: &Settings) -> Result<Task> {
-        let (dir, mut flags) = (GimpsFlags::dir_of_run(settings)?, GimpsFlags::default());
+        let (dir, mut flags) = (dir_of_run(settings)?, GimpsFlags::default());
         (flags.ini, flags.wagstaff) = (self.ini.clone(), self.wagstaff);
         dir.read_dir().refuse(format_args!("cannot read {}", dir.display()))?;
         let config = flags.config(None, &dir)?;
