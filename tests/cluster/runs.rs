@@ -79,6 +79,20 @@ fn a_work_file_is_done_with_no_collector_there() {
 }
 
 #[test]
+fn a_job_on_lattices_travels_with_its_layout() {
+    let Some(site) = Site::new() else { return };
+    let job =
+        "[[job]]\nworkload = 'factor'\nexponent = 431\nfrom = 20\nto = 31\nlayout = 'lattice'";
+    site.folder.write("jobs.toml", job);
+    site.run("submit jobs.toml").exits(0);
+    site.work_it_off();
+    site.run("collect jobs.toml --no-wait").exits(0);
+    let [result] = &results(&site.folder.read("results.json.txt"))[..] else { panic!("not one") };
+    assert_eq!(result["factors"], json!(["36238481", "76859369", "558062249"]));
+    assert!(result["program"]["kernel"].as_str().unwrap().ends_with("_lattice"), "{result}");
+}
+
+#[test]
 fn a_factor_ends_its_line_on_the_cluster() {
     let Some(site) = Site::new() else { return };
     // The first stage ends at 2^63, and has a factor in its first class. The others would take days.
