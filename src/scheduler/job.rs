@@ -307,8 +307,11 @@ impl Case {
 pub fn size_of_units(job: &dyn Job, units: &UnitSet) -> f64 {
     const SAMPLES: u64 = 1024;
     let run_size = |run: std::ops::Range<u64>| {
-        let count = run.end - run.start;
-        let sampled = run.step_by(count.div_ceil(SAMPLES) as usize);
+        let (count, end) = (run.end - run.start, run.end);
+        // One unit at random from each stretch, as units' sizes may repeat with a fixed period.
+        let (stretch, mut random) = (count.div_ceil(SAMPLES), fastrand::Rng::with_seed(0));
+        let firsts = run.step_by(stretch as usize);
+        let sampled = firsts.map(|first| first + random.u64(..stretch.min(end - first)));
         let (sum, samples) = sampled.fold((0.0, 0.0), |(sum, samples), unit| {
             (sum + job.unit_size(unit) as f64, samples + 1.0)
         });

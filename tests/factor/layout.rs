@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use quern::config::Shard;
-use quern::internals::factor::{CLASSES, Layout, Number, ProgressionSieve, SECTIONS};
+use quern::internals::factor::{CLASSES, Layout, LayoutChoice, Number, ProgressionSieve, SECTIONS};
 use quern::internals::size_of_units;
 use quern::scheduler::Job;
 use quern::store::Candidate;
@@ -44,6 +44,16 @@ fn shards_tile_a_job_in_equal_shares() {
         assert_eq!((shares[0].start, shares.last().unwrap().end), (0, job.units()));
         let size = |units: &std::ops::Range<u64>| size_of_units(&job, &units.clone().into());
         assert!(shares.iter().all(|share| (size(share) / size(&shares[0]) - 1.0).abs() < 0.01));
+    }
+}
+
+/// The share done and the time left rest on this.
+#[test]
+fn a_lattice_jobs_size_is_sampled_from_all_its_parts() {
+    for to in 71..80 {
+        let job = mersenne(140_000_041, to - 1, to).with_layout(LayoutChoice::Lattice);
+        let ratio = size_of_units(&job, &(0..job.units()).into()) / job.layout().size();
+        assert!((ratio - 1.0).abs() < 0.025, "{ratio} at 2^{to}");
     }
 }
 
