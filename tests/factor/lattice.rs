@@ -274,6 +274,8 @@ fn a_job_names_its_layout_and_auto_goes_by_the_job() {
         (3_321_928_013, 68, 69, false, false),
         (66_362_159, 50, 58, false, false),
         (2_000_003, 1, 69, true, true),
+        (100_003, 59, 60, false, true),
+        (100_003, 61, 62, true, true),
         (1009, 1, 44, false, true),
         (127, 1, 60, false, false),
     ] {

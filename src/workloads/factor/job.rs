@@ -22,6 +22,10 @@ pub const GREATEST_LEVEL: u32 = 96;
 const AUTO_RING_SIZE: u128 = 1 << 15;
 const AUTO_LENGTH: u64 = 1 << 41;
 
+/// From this many times p² numbers on, the rings' tables cost about a second on an H100, so `auto`
+/// asks for four times as many values of k.
+const LARGE_RING_SIZE: u128 = 1 << 23;
+
 /// Where an OpenCL device's candidates are sieved. It changes no result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Sieve {
@@ -151,8 +155,9 @@ impl FactorJob {
         let (number, (from, to)) = (self.number, self.bits());
         let is_wanted = match choice {
             LayoutChoice::Auto => {
-                (1u128 << to) - (1 << from) >= AUTO_RING_SIZE * u128::from(number.exponent()).pow(2)
-                    && self.ks.end().saturating_sub(*self.ks.start()) >= AUTO_LENGTH
+                let size = ((1u128 << to) - (1 << from)) / u128::from(number.exponent()).pow(2);
+                let length = if size < LARGE_RING_SIZE { AUTO_LENGTH } else { 4 * AUTO_LENGTH };
+                size >= AUTO_RING_SIZE && self.ks.end().saturating_sub(*self.ks.start()) >= length
             }
             LayoutChoice::Linear => false,
             LayoutChoice::Lattice => true,
