@@ -20,7 +20,7 @@ fn each_command_runs_and_prints_what_the_readme_shows() {
             command.strip_prefix("quern ").or(command.strip_prefix("cargo run --release -- "))
         {
             let stdout = folder.run(arguments).exits(0).stdout;
-            let shown = comment.strip_prefix("prints ").unwrap_or_default();
+            let shown = comment.strip_prefix("prints ").unwrap_or_default().to_lowercase();
             assert!(
                 !stdout.is_empty() && stdout.to_lowercase().contains(shown.trim_end_matches('…')),
                 "{line}: {stdout}"
