@@ -2,6 +2,7 @@
 //! the host's reference, and through whole searches on the path that real work takes.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::cli::selection::{KernelOnDevice, compile_all, map_on_threads};
@@ -104,12 +105,16 @@ pub fn check_kernels<'a>(
         }
         _ => 1,
     };
-    let outcomes = map_on_threads(&parts, threads, |(_, kernel, part)| {
+    // Only a kernel's first failure is told, and after a hang each further part would wait minutes.
+    let has_failed = Vec::from_iter(reports.iter().map(|_| AtomicBool::new(false)));
+    let outcomes = map_on_threads(&parts, threads, |(index, kernel, part)| {
         let (began, mut passed) = (Instant::now(), Passed::default());
         let outcome = stop.check().and_then(|()| match part {
+            _ if has_failed[*index].load(Ordering::Relaxed) => Ok(()),
             Part::Cases(cases) => check_cases(kernel, cases, scope, stop, &mut passed),
             Part::Searches(searches) => check_searches(kernel, searches, stop, &mut passed),
         });
+        has_failed[*index].fetch_or(outcome.is_err(), Ordering::Relaxed);
         log::debug!("{device}: {}: {passed:?} in {:.1?}", kernel.name(), began.elapsed());
         (passed, began.elapsed(), outcome.err())
     });
