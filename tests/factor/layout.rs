@@ -53,7 +53,7 @@ fn a_lattice_jobs_size_is_sampled_from_all_its_parts() {
     for to in 71..80 {
         let job = mersenne(140_000_041, to - 1, to).with_layout(LayoutChoice::Lattice);
         let ratio = size_of_units(&job, &(0..job.units()).into()) / job.layout().size();
-        assert!((ratio - 1.0).abs() < 0.025, "{ratio} at 2^{to}");
+        assert!((ratio - 1.0).abs() < 0.01, "{ratio} at 2^{to}");
     }
 }
 
