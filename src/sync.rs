@@ -1,4 +1,4 @@
-//! Locks that outlive a panic.
+//! Helpers for threads.
 
 use std::sync::{LockResult, PoisonError};
 
@@ -12,4 +12,13 @@ impl<T> IgnorePoison<T> for LockResult<T> {
     fn ignore_poison(self) -> T {
         self.unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Runs `here` on this thread and `there` on a new one. Rayon's pool would not do, as this work may
+/// block in a driver.
+pub fn beside<A, B: Send>(here: impl FnOnce() -> A, there: impl FnOnce() -> B + Send) -> (A, B) {
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(there);
+        (here(), thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }

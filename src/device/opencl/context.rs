@@ -3,10 +3,12 @@
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+use opencl3::command_queue::enqueue_write_buffer;
 use opencl3::context::context::{create_context, release_context};
+use opencl3::event::{release_event, wait_for_events};
 
 use super::cache::ProgramCache;
-use super::handle::{DeviceId, Handle};
+use super::handle::{DeviceId, Handle, checked};
 use super::staging::{Block, StagingPool};
 use crate::Result;
 use crate::device::info::DeviceInfo;
@@ -18,6 +20,8 @@ pub struct Context(Arc<Shared>);
 struct Shared {
     staging: StagingPool,
     programs: ProgramCache,
+    /// For calls that block, which in any other queue would wait for its kernels.
+    blocking_queue: Handle,
     handle: Handle,
     device: DeviceId,
     info: DeviceInfo,
@@ -26,10 +30,12 @@ struct Shared {
 impl Context {
     pub(in crate::device) fn new(device: DeviceId, info: &DeviceInfo) -> Result<Self> {
         let made = create_context(&[device.0], null(), None, null_mut());
+        let handle = Handle::new("to open the device", made, release_context)?;
         Ok(Self(Arc::new(Shared {
             staging: StagingPool::default(),
             programs: ProgramCache::default(),
-            handle: Handle::new("to open the device", made, release_context)?,
+            blocking_queue: Handle::new_queue(&handle, device)?,
+            handle,
             device,
             info: info.clone(),
         })))
@@ -54,7 +60,17 @@ impl Context {
 
     /// An idle block of pinned memory, of at least `bytes`.
     pub(super) fn take_block(&self, bytes: usize) -> Result<Block> {
-        self.0.staging.take(self.handle(), self.device(), bytes)
+        self.0.staging.take(self.handle(), &self.0.blocking_queue, bytes)
+    }
+
+    /// Copies bytes to the start of a buffer that no queue uses yet, and waits until they are there.
+    pub(super) fn write_now(&self, buffer: &Handle, bytes: &[u8]) -> Result<()> {
+        let (queue, host) = (self.0.blocking_queue.raw, bytes.as_ptr().cast());
+        // SAFETY: the call blocks until it has read the bytes, and checks the buffer's size.
+        let queued =
+            unsafe { enqueue_write_buffer(queue, buffer.raw, 1, 0, bytes.len(), host, 0, null()) };
+        let event = Handle::new("to send data", queued, release_event)?;
+        checked("to send data", wait_for_events(&[event.raw]))
     }
 
     /// Takes a block back, though its transfer may still run.

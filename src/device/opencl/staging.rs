@@ -12,7 +12,7 @@ use opencl3::memory::{
     CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, create_buffer, release_mem_object,
 };
 
-use super::handle::{DeviceId, Handle, checked};
+use super::handle::{Handle, checked};
 use crate::Result;
 use crate::sync::IgnorePoison;
 
@@ -55,18 +55,17 @@ impl Drop for Block {
 #[derive(Default)]
 pub(super) struct StagingPool {
     blocks: Mutex<Vec<Block>>,
-    /// A queue for mapping alone, since a mapping waits for all that is queued before it.
-    mapper: Mutex<Option<Handle>>,
 }
 
 impl StagingPool {
-    pub fn take(&self, context: &Handle, device: DeviceId, bytes: usize) -> Result<Block> {
+    /// An idle block of at least `bytes`. A new one is mapped through `queue`.
+    pub fn take(&self, context: &Handle, queue: &Handle, bytes: usize) -> Result<Block> {
         let size = bytes.next_power_of_two().max(SMALLEST_BLOCK);
         let mut blocks = self.blocks.lock().ignore_poison();
         let fits = |block: &Block| block.size == size && block.is_idle() == Ok(true);
         match blocks.iter().position(fits) {
             Some(at) => Ok(blocks.remove(at)),
-            None => self.map_new(context, device, size),
+            None => Self::map_new(context, queue, size),
         }
     }
 
@@ -74,12 +73,7 @@ impl StagingPool {
         self.blocks.lock().ignore_poison().push(block);
     }
 
-    fn map_new(&self, context: &Handle, device: DeviceId, size: usize) -> Result<Block> {
-        let mut mapper = self.mapper.lock().ignore_poison();
-        let queue = match &mut *mapper {
-            Some(queue) => queue,
-            none => none.insert(Handle::new_queue(context, device)?),
-        };
+    fn map_new(context: &Handle, queue: &Handle, size: usize) -> Result<Block> {
         // SAFETY: with this flag the driver supplies the host memory.
         let made = unsafe { create_buffer(context.raw, CL_MEM_ALLOC_HOST_PTR, size, null_mut()) };
         let buffer = Handle::new("to allocate pinned memory", made, release_mem_object)?;

@@ -73,7 +73,7 @@ fn search_ring(tiling: &Tiling, indices: Range<u64>, test: &Test) -> Vec<u64> {
             (32 * right + i64::from(bit % 32), rows * down + word as i64 % rows)
         };
         for parameter in placement.patch.parameters.clone() {
-            let corner = sieve.sieve(tiling, &placement, parameter, tiling.depth, &mut blocks);
+            let corner = sieve.sieve(tiling, &placement, parameter, u64::MAX, &mut blocks);
             let q_at = |bit| {
                 let (column, row) = cell(bit);
                 ring.form.value(ring.conic.point(corner, column, row))

@@ -15,8 +15,8 @@ use super::segments::Geometry;
 use crate::Result;
 use crate::device::opencl::{Buffer, Queue};
 
-/// The patterns alone reach this depth.
-const SHALLOWEST: f64 = 128.0;
+/// Below this depth, a ring's edges cost the host more than its primes.
+const SHALLOWEST: f64 = 20.0;
 
 /// Candidates that one thread sieves at a time: 256 KiB, for the second-level cache.
 const CHUNK: u64 = 1 << 21;

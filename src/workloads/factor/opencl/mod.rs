@@ -37,7 +37,7 @@ impl Engine for SweepEngine {
         let by_regions = rings.map(|ring| ring.region_size() << 16);
         let granule = by_regions.fold(self.0.geometry.segment(), u64::min);
         // A segment from the host's sieve waits in pinned memory, so few may be in flight.
-        Shape { granule, most: if self.0.sieve == Sieve::Cpu { granule } else { 256 * granule } }
+        Shape { granule, most: granule * if self.0.sieve == Sieve::Cpu { 4 } else { 256 } }
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {

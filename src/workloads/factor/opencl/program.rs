@@ -1,10 +1,8 @@
 //! One variant's program on a device, and the table of primes that its streams share.
 
 use std::cell::RefCell;
-use std::panic::resume_unwind;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::thread::ScopedJoinHandle;
 
 use super::super::arithmetic::check;
 use super::super::arithmetic::ladder::Arithmetic;
@@ -20,6 +18,7 @@ use crate::device::DeviceKind;
 use crate::device::opencl::{Buffer, Context, Program, Queue};
 use crate::registry::GROUP;
 use crate::scheduler::Setup;
+use crate::sync::beside;
 
 /// Far multiples that a lane strikes before it checks whether its subgroup is done.
 pub const MARKS: u64 = 2;
@@ -75,20 +74,22 @@ impl SweepProgram {
         let (sieve, depth) =
             (job.sieve(), depth_for(job, u64::MAX, geometry, arithmetic).min(greatest_depth));
         let ring_defines = [&defines[..], &RingSizes::of(setup).defines()].concat();
+        let build_programs = || {
+            // Otherwise each of the two builds would open it.
+            setup.device.context()?;
+            let rings = || job.layout().is_lattice().then(|| setup.program(&ring_defines));
+            let (program, rings) = beside(|| setup.program(&defines), rings);
+            Ok((program?, rings.transpose()?))
+        };
+        let make_tables = || {
+            job.layout().rings().for_each(|ring| _ = Patterns::of(ring.form));
+            (sieve == Sieve::Device).then(|| primes::up_to(depth))
+        };
         // The host makes its tables while the driver opens the device.
-        let (program, rings) = std::thread::scope(|scope| {
-            scope.spawn(|| (sieve == Sieve::Device).then(|| primes::up_to(depth)));
-            scope.spawn(|| job.layout().rings().for_each(|ring| _ = Patterns::of(ring.form)));
-            let rings =
-                job.layout().is_lattice().then(|| scope.spawn(|| setup.program(&ring_defines)));
-            let joined = |thread: ScopedJoinHandle<_>| {
-                thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-            };
-            (setup.program(&defines), rings.map(joined))
-        });
+        let (program, rings) = beside(build_programs, make_tables).0?;
         Ok(Self {
-            program: program?,
-            rings: rings.transpose()?.map(|program| Rc::new(RingProgram::new(setup, program))),
+            program,
+            rings: rings.map(|program| Rc::new(RingProgram::new(setup, program))),
             open_queue: setup.queues()?,
             arithmetic,
             geometry,

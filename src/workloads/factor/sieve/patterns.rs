@@ -6,10 +6,12 @@
 use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::prelude::*;
+use fearless_simd::{u32x8, u32x16};
 use num_modular::ModularUnaryOps;
 
 use super::super::layout::forms::{FORMS, Form};
-use super::locator::{Locator, whole_part};
+use super::locator::Locator;
 
 /// A block is one word in each of this many rows. A set bit is a struck cell.
 pub const BLOCK_ROWS: usize = 8;
@@ -83,39 +85,57 @@ impl Patterns {
         })
     }
 
-    /// The phases of a point, each moved to the middle of its entry.
-    pub fn phases(
+    /// The patterns for about the primes below `depth`, as they lie from a point on.
+    #[inline(always)]
+    pub fn placed_at<S: Simd>(
         &self,
+        simd: S,
         locators: &[[Locator; 2]; PATTERNS],
         point: (i64, i64),
-    ) -> [[u32; 2]; PATTERNS] {
-        std::array::from_fn(|n| {
-            locators[n].map(|it| it.phase(point).wrapping_add(self.patterns[n].step / 2))
-        })
+        depth: u64,
+    ) -> PlacedPatterns<'_, S> {
+        let steps = u32x16::from_fn(simd, |n| self.patterns[n].step);
+        let phases = |axis: usize| u32x16::from_fn(simd, |n| locators[n][axis].phase(point));
+        PlacedPatterns {
+            entries: &self.entries,
+            // The first two have several small primes each.
+            count: 2 + self.patterns[2..].partition_point(|it| u64::from(it.modulus) < depth),
+            moduli: u32x16::from_fn(simd, |n| self.patterns[n].modulus),
+            first_entries: u32x16::from_fn(simd, |n| self.patterns[n].first_entry),
+            phases: [phases(0) + (steps >> 1), phases(1) + (steps >> 1)],
+            steps,
+        }
     }
+}
 
+/// A form's patterns in one piece of one region, each in a SIMD lane.
+pub struct PlacedPatterns<'a, S: Simd> {
+    entries: &'a [[u32; 4]],
+    /// How many of the patterns strike.
+    count: usize,
+    moduli: u32x16<S>,
+    steps: u32x16<S>,
+    first_entries: u32x16<S>,
+    /// The a and the b of the piece's corner, each moved to the middle of its entry.
+    phases: [u32x16<S>; 2],
+}
+
+impl<S: Simd> PlacedPatterns<'_, S> {
     /// Strikes some blocks that lie one below the other. The first is so many words and blocks from
-    /// the point with these phases.
+    /// the corner.
     #[inline(always)]
-    pub fn strike(
-        &self,
-        phases: &[[u32; 2]; PATTERNS],
-        [word, down]: [u32; 2],
-        blocks: &mut [Block],
-    ) {
-        for (pattern, [a, b]) in self.patterns.iter().zip(phases) {
-            let moved = |phase: &u32, by: u32| {
-                whole_part(phase.wrapping_add(by.wrapping_mul(pattern.step)), pattern.modulus)
-                    as usize
-            };
-            let (modulus, mut at) = (pattern.modulus as usize, moved(b, 2 * down));
-            let first = pattern.first_entry as usize + moved(a, word) * (modulus + 1);
-            let column = self.entries[first..=first + modulus].as_flattened();
-            for block in &mut *blocks {
-                let struck = &column[4 * at..][..BLOCK_ROWS];
-                *block = std::array::from_fn(|row| block[row] | struck[row]);
-                at = if at + 2 < modulus { at + 2 } else { at + 2 - modulus };
+    pub fn strike(&self, simd: S, [word, down]: [u32; 2], blocks: &mut [Block]) {
+        let Self { entries, count, moduli, steps, first_entries, phases: [a, b] } = *self;
+        // In the middle of an entry, a phase's top 16 bits are enough to name it.
+        let firsts = first_entries + ((((a + steps * word) >> 16) * moduli) >> 16) * (moduli + 1);
+        let mut rows = (((b + steps * (2 * down)) >> 16) * moduli) >> 16;
+        for block in blocks {
+            let mut struck = u32x8::load_array(simd, *block);
+            for entry in (firsts + rows).as_slice()[..count].iter().map(|&it| it as usize) {
+                struck |= u32x8::from_slice(simd, entries[entry..entry + 2].as_flattened());
             }
+            *block = struck.to_array();
+            rows = (rows + 2).min(rows + 2 - moduli);
         }
     }
 }

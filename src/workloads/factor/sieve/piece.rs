@@ -1,9 +1,10 @@
 //! The host's sieve for a piece of a ring. It does the work of lattice.cl, with the same tables.
-//! Its loops over rows and lanes compile to the widest SIMD that the processor is found to have.
+//! Its rows and lanes go through the widest SIMD that the processor is found to have.
 
 use std::array::from_fn;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8, i32x8, u32x8};
 
 use super::offsets::{BIT_BITS, LANES};
 use super::patterns::{BLOCK_ROWS, Block, LEAST_OTHER_PRIME, Patterns};
@@ -37,21 +38,19 @@ impl PieceSieve {
         let rect = &placement.patch.rect;
         let is_sliver = 16 * rect.width() * rect.height() < i64::from(piece.width * piece.height);
         self.words.clear();
-        dispatch!(Level::new(), _simd => {
-            self.find_edges(tiling, placement, corner);
+        dispatch!(Level::new(), simd => {
+            self.find_edges(simd, tiling, placement, corner);
             if depth > LEAST_OTHER_PRIME.into() && !is_sliver {
                 self.strike(tiling, piece, corner, depth);
             }
-            self.write_blocks(tiling, placement.piece, corner, blocks);
+            self.write_blocks(simd, tiling, placement.piece, corner, depth, blocks);
         });
         corner
     }
 
     /// As `open_row` in lattice.cl, in floats whose rounding the annulus's margin covers.
     #[inline(always)]
-    fn find_edges(&mut self, tiling: &Tiling, placement: &Placement, corner: (i64, i64)) {
-        /// Adding this to a small whole number leaves that in the float's low bits.
-        const ROUNDER: f32 = (1 << 23) as f32;
+    fn find_edges<S: Simd>(&mut self, simd: S, tiling: &Tiling, placement: &Placement, corner: (i64, i64)) {
         let (ring, rect, (column, row)) = (&tiling.ring, &placement.patch.rect, placement.corner);
         let [left, right] = [rect.columns.start, rect.columns.end].map(|it| (it - column) as f32);
         let [low, high] = [rect.rows.start, rect.rows.end].map(|it| (it - row) as f32);
@@ -62,20 +61,20 @@ impl PieceSieve {
         self.edges
             .resize(tiling.pieces[placement.piece].height as usize / BLOCK_ROWS, Edges::default());
         for (down, edges) in self.edges.iter_mut().enumerate() {
-            let first_row = (down * BLOCK_ROWS) as f32;
-            for (row, j) in [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0].into_iter().enumerate() {
-                let j = first_row + j;
-                let (x, y) = (x + skew * j, y + step_y * j);
-                let rest = d * y * y;
-                let right = if (j >= low) & (j < high) & (rest <= outer) { right } else { left };
-                let (inner, outer) =
-                    ((inner - rest).max(0.0).sqrt(), (outer - rest).max(0.0).sqrt());
-                let whole =
-                    |it: f32| ((it.max(left).min(right) + ROUNDER).to_bits() & 0xffff) as i32;
-                edges[0][row] = whole(((-outer - x) * per_column).ceil());
-                edges[1][row] = whole(((-inner - x) * per_column).floor() + 1.0);
-                edges[2][row] = whole(((inner - x) * per_column).ceil());
-                edges[3][row] = whole(((outer - x) * per_column).floor() + 1.0);
+            let j = f32x8::from_fn(simd, |row| row as f32) + (down * BLOCK_ROWS) as f32;
+            let (x, y) = (j * skew + x, j * step_y + y);
+            let rest = y * d * y;
+            let is_open = j.simd_ge(low) & j.simd_lt(high) & rest.simd_le(outer);
+            let right = is_open.select(f32x8::splat(simd, right), f32x8::splat(simd, left));
+            let (inner, outer) = ((-rest + inner).max(0.0).sqrt(), (-rest + outer).max(0.0).sqrt());
+            let columns = [
+                ((-outer - x) * per_column).ceil(),
+                ((-inner - x) * per_column).floor() + 1.0,
+                ((inner - x) * per_column).ceil(),
+                ((outer - x) * per_column).floor() + 1.0,
+            ];
+            for (edge, column) in edges.iter_mut().zip(columns) {
+                *edge = column.max(left).min(right).to_int::<i32x8<S>>().to_array();
             }
         }
     }
@@ -112,30 +111,25 @@ impl PieceSieve {
     }
 
     #[inline(always)]
-    fn write_blocks(
+    fn write_blocks<S: Simd>(
         &self,
+        simd: S,
         tiling: &Tiling,
         piece: usize,
         corner: (i64, i64),
+        depth: u64,
         mut blocks: &mut [Block],
     ) {
-        let patterns = Patterns::of(tiling.ring.form);
-        let phases = patterns.phases(&tiling.locators, corner);
+        let patterns = Patterns::of(tiling.ring.form).placed_at(simd, &tiling.locators, corner, depth);
         let row_words = tiling.pieces[piece].width as usize / 32 * tiling.slots as usize;
         for column in tiling.blocks_of(piece).chunk_by(|a, b| *b == [a[0], a[1] + 1]) {
             let own = blocks.split_off_mut(..column.len()).expect("there is room for every block");
             let [word, down] = column[0];
-            // The word's bits from a column on.
-            let from = |column: i32| {
-                u32::MAX.unbounded_shl(column.wrapping_sub(32 * i32::from(word)).max(0) as u32)
-            };
-            for (block, [first, hole, past_hole, end]) in
-                own.iter_mut().zip(&self.edges[down.into()..])
-            {
-                for row in 0..BLOCK_ROWS {
-                    block[row] = !(from(first[row]) & !from(hole[row])
-                        | from(past_hole[row]) & !from(end[row]));
-                }
+            for (block, edges) in own.iter_mut().zip(&self.edges[down.into()..]) {
+                let [first, hole, past_hole, end] = edges;
+                let before_hole = bits_from(simd, word, first) & !bits_from(simd, word, hole);
+                let after_hole = bits_from(simd, word, past_hole) & !bits_from(simd, word, end);
+                *block = (!(before_hole | after_hole)).to_array();
             }
             let first = usize::from(down) * BLOCK_ROWS * row_words + usize::from(word);
             let struck = self.words.iter().skip(first).step_by(row_words);
@@ -143,7 +137,14 @@ impl PieceSieve {
                 .iter_mut()
                 .zip(struck)
                 .for_each(|(word, struck)| *word |= struck);
-            patterns.strike(&phases, [word.into(), down.into()], own);
+            patterns.strike(simd, [word.into(), down.into()], own);
         }
     }
+}
+
+/// For each row of a block, the bits of a word that lie in its column or right of that.
+#[inline(always)]
+fn bits_from<S: Simd>(simd: S, word: u16, columns: &[i32; BLOCK_ROWS]) -> u32x8<S> {
+    let skipped = (i32x8::load_array(simd, *columns) - 32 * i32::from(word)).max(0).cast_unsigned();
+    skipped.simd_lt(32).select(u32x8::splat(simd, !0) << (skipped & 31), u32x8::splat(simd, 0))
 }

@@ -73,7 +73,7 @@ pub struct Tiling {
     is_brief: bool,
     /// Where each piece lies, if they are fitted.
     fitted: Option<Vec<Rect>>,
-    pub depth: u64,
+    depth: u64,
     pub slots: u64,
     pub pieces: Vec<Piece>,
     /// The pieces' blocks that can hold a wanted cell: how many words and blocks from the corner.

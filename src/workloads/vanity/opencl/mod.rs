@@ -30,6 +30,7 @@ use crate::device::{DeviceKind, SUBGROUP_SIZE, Shuffles};
 use crate::registry::STREAMS;
 use crate::scheduler::{Answer, Batch, Engine, Job, Mailroom, Setup, Shape, Stream};
 use crate::store::Candidate;
+use crate::sync::beside;
 
 /// The most device memory for the inversions of all streams, and at most a quarter of the device's.
 /// With the 530 MiB that NVIDIA's driver takes on an H100, the process stays under 1 GiB.
@@ -82,23 +83,31 @@ impl OpenClEngine {
                 ("MULTIPLIER_ADDS", tuning.get(&MULTIPLIER_ADDS)),
             ]);
         }
-        let program = setup.program(&defines)?;
-        let steps = job.chain.salted.is_none().then(|| Steps::new(setup, width)).transpose()?;
+        // The host makes its table while the driver opens the device.
+        let (program, points) = beside(
+            || setup.program(&defines),
+            || job.chain.salted.is_none().then(|| Steps::points(width)),
+        );
+        let program = program?;
+        let steps = points.map(|points| Steps::new(setup, &points)).transpose()?;
         Ok(Self(Rc::new(Built { program, open_queue: setup.queues()?, group, width, steps })))
     }
 }
 
 impl Steps {
-    fn new(setup: &Setup, width: u64) -> Result<Self> {
-        let device = &setup.device.info;
-        let memory = (PRODUCTS_MEMORY.min(device.memory / 4) / setup.tuning.get(&STREAMS))
-            .min(device.largest_buffer);
+    fn points(width: u64) -> Vec<Point> {
         let (count, chunk) = (width as usize, 4096);
         let steps = |first| rows::steps(first..count.min(first + chunk));
         let steps = (0..count).into_par_iter().step_by(chunk).flat_map_iter(steps);
-        let points: Vec<_> = steps.map(|step| Point::from(&step)).collect();
+        steps.map(|step| Point::from(&step)).collect()
+    }
+
+    fn new(setup: &Setup, points: &[Point]) -> Result<Self> {
+        let (device, width) = (&setup.device.info, points.len() as u64);
+        let memory = (PRODUCTS_MEMORY.min(device.memory / 4) / setup.tuning.get(&STREAMS))
+            .min(device.largest_buffer);
         Ok(Self {
-            points: Buffer::from_slice(&setup.device.context()?, &points)?,
+            points: Buffer::from_slice(&setup.device.context()?, points)?,
             numbers: points.iter().map(|point| point.x).zip(0..).collect(),
             depth: (memory / width / size_of::<Number>() as u64)
                 .clamp(1, setup.tuning.get(&INVERSION_ROWS)),
