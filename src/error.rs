@@ -26,12 +26,12 @@ pub struct Error {
     pub kind: ErrorKind,
     message: String,
     keys: Vec<String>,
-    cure: Option<Cure>,
+    remedy: Option<Remedy>,
 }
 
 /// What a caller can change, and then try again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Cure {
+enum Remedy {
     SmallerSizes,
     FewerFlags,
 }
@@ -43,7 +43,7 @@ impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
-        Self { kind, message, keys: Vec::new(), cure: None }
+        Self { kind, message, keys: Vec::new(), remedy: None }
     }
 
     /// Input that quern refuses.
@@ -58,12 +58,12 @@ impl Error {
 
     /// A device that refuses a group size or an allocation. The scheduler tries smaller ones.
     pub fn too_large(message: impl Display) -> Self {
-        Self { cure: Some(Cure::SmallerSizes), ..Self::no_device(message) }
+        Self { remedy: Some(Remedy::SmallerSizes), ..Self::no_device(message) }
     }
 
     /// Whether smaller sizes may cure it.
     pub fn is_too_large(&self) -> bool {
-        self.cure == Some(Cure::SmallerSizes)
+        self.remedy == Some(Remedy::SmallerSizes)
     }
 
     /// A device's answer that the host refutes.
@@ -97,7 +97,7 @@ impl Error {
     /// is planned again without those that it only has from the top of the file.
     pub fn not_applicable(keys: &[&str], message: impl Display) -> Self {
         let keys = keys.iter().map(|&key| key.into()).collect();
-        Self { keys, cure: Some(Cure::FewerFlags), ..Self::bad_input(message) }
+        Self { keys, remedy: Some(Remedy::FewerFlags), ..Self::bad_input(message) }
     }
 
     /// The keys of the flags that caused it, as far as they are known.
@@ -107,7 +107,7 @@ impl Error {
 
     /// Whether leaving out those flags cures it.
     pub(crate) fn is_not_applicable(&self) -> bool {
-        self.cure == Some(Cure::FewerFlags)
+        self.remedy == Some(Remedy::FewerFlags)
     }
 
     /// The same error, with the place it concerns in front. A place such as `--flag` also makes it

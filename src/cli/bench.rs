@@ -11,7 +11,7 @@ use super::kernel_table::{KernelTable, percent, sizes};
 use super::measure::{Speed, measure};
 use super::selection::{KernelOnDevice, KernelSelection, compile_all};
 use super::terminal::three_digits;
-use super::{General, Workloads};
+use super::{SharedCommand, Workloads};
 use crate::config::parse_duration;
 use crate::registry::Registry;
 use crate::scheduler::Job;
@@ -25,9 +25,9 @@ const FORMAT: Versioned = Versioned::Version(1);
 const SAMPLES: u32 = 5;
 const LARGEST_FILE: u64 = 1 << 20;
 
-pub(super) const COMMAND: General = General {
+pub(super) const COMMAND: SharedCommand = SharedCommand {
     command: |workloads| {
-        Arguments::augment_args(Command::new("bench").arg(KernelSelection::argument(workloads)))
+        BenchFlags::augment_args(Command::new("bench").arg(KernelSelection::argument(workloads)))
             .about("Measure the speed of every kernel on each device")
             .after_help("Examples:\n  quern bench --save before.json\n  quern bench --compare before.json\n  quern bench factor 138993419 75\n  quern bench vanity create2")
     },
@@ -35,7 +35,7 @@ pub(super) const COMMAND: General = General {
 };
 
 #[derive(Args)]
-struct Arguments {
+struct BenchFlags {
     /// The job to time: an exponent and a bit level, or a word of a typical job's title
     job: Vec<String>,
 
@@ -53,8 +53,8 @@ struct Arguments {
 }
 
 fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
-    let Arguments { job, time, save, compare } =
-        Arguments::from_arg_matches(matches).refuse("bench")?;
+    let BenchFlags { job, time, save, compare } =
+        BenchFlags::from_arg_matches(matches).refuse("bench")?;
     let selection = KernelSelection::new(matches, &session.settings, workloads)?;
     let jobs = selection.workloads.iter().map(|workload| match job.is_empty() {
         true => Ok(workload.bench_jobs()),

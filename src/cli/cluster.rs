@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::run::{self, with_arguments};
 use super::terminal::three_digits;
-use super::{General, Workloads, open_session};
+use super::{SharedCommand, Workloads, open_session};
 use crate::cluster::nats::{self, Access, Client, CollectMode, Collector, Overview, WorkOptions};
 use crate::session::Session;
 use crate::{Context, Error, ErrorKind, Result};
 
-pub(super) const COMMAND: General = General { command, run };
+pub(super) const COMMAND: SharedCommand = SharedCommand { command, run };
 
 fn command(workloads: Workloads) -> Command {
     let with_file = |name| with_arguments(Command::new(name), arg!([FILE]), workloads);

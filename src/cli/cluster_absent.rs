@@ -2,12 +2,12 @@
 
 use clap::{Command, arg};
 
-use super::General;
+use super::SharedCommand;
 use crate::Error;
 
 const INSTALL: &str = "cargo install --path . --features cluster";
 
-pub(super) const COMMAND: General = General {
+pub(super) const COMMAND: SharedCommand = SharedCommand {
     command: |_| {
         let anything = arg!([ARGUMENTS] ...).trailing_var_arg(true).allow_hyphen_values(true);
         Command::new("cluster")

@@ -4,12 +4,12 @@ use clap::Command;
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use super::General;
+use super::SharedCommand;
 use crate::Result;
 use crate::device::{Device, DeviceKind, Inventory, measure_fp64};
 use crate::session::Session;
 
-pub(super) const COMMAND: General = General {
+pub(super) const COMMAND: SharedCommand = SharedCommand {
     command: |_| {
         Command::new("devices")
             .about("List the devices, with their numbers for --device")

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::redact::hide_keys;
 use super::signals;
 use crate::config::Settings;
+use crate::device::added_driver_variables;
 use crate::sync::IgnorePoison;
 
 /// A command is killed after this long.
@@ -162,7 +163,8 @@ impl Call {
         input.rewind()?;
         let mut command = shell(&self.command);
         command.stdin(input).stdout(output.try_clone()?).stderr(output.try_clone()?);
-        SECRET_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        let withheld = SECRET_VARIABLES.iter().chain(added_driver_variables());
+        withheld.for_each(|name| _ = command.env_remove(name));
         Ok((command.spawn()?, output))
     }
 

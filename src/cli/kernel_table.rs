@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::selection::KernelOnDevice;
-use super::table::Table;
+use super::table::ResultTable;
 use crate::device::Device;
 use crate::registry::Tuning;
 use crate::{Error, ErrorKind, Result};
 
 /// The rows, and the failures that decide the exit status.
 pub struct KernelTable {
-    pub rows: Table,
+    pub rows: ResultTable,
     /// How many kernels have run, well or not.
     ran: usize,
     failures: Vec<Error>,
@@ -19,7 +19,7 @@ pub struct KernelTable {
 impl KernelTable {
     /// A table with these columns after the device, the workload and the kernel.
     pub fn new(columns: &[&str]) -> Self {
-        let rows = Table::new(&[&["device", "workload", "kernel"], columns].concat());
+        let rows = ResultTable::new(&[&["device", "workload", "kernel"], columns].concat());
         Self { rows, ran: 0, failures: Vec::new() }
     }
 

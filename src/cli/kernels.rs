@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use super::kernel_table::{label, sizes};
 use super::selection::{KernelOnDevice, KernelSelection};
-use super::{General, Workloads, table};
+use super::{SharedCommand, Workloads, table};
 use crate::Result;
 use crate::device::{Inventory, measure_fp64};
 use crate::registry::{Needs, Tunable, Variant};
 use crate::session::Session;
 use crate::workloads::Workload;
 
-pub(super) const COMMAND: General = General {
+pub(super) const COMMAND: SharedCommand = SharedCommand {
     command: |workloads| {
         Command::new("kernels")
             .about("List the kernels and their tunables, and say which each device would choose")
@@ -106,7 +106,9 @@ fn tunable_rows(workload: &dyn Workload) -> Vec<Vec<String>> {
 /// The levels at which the device would choose the kernel, and why it is or is not chosen.
 fn levels_and_reason(kernel: &KernelOnDevice) -> (Vec<RangeInclusive<u32>>, String) {
     let (variant, device) = (kernel.choice.variant, &kernel.device.info);
-    (kernel.registry().levels_won(variant, device), kernel.registry().reason(variant, device))
+    let won = kernel.registry().levels_won(variant, device);
+    let reason = kernel.registry().reason(variant, device, !won.is_empty());
+    (won, reason)
 }
 
 fn choice_rows(kernel: &KernelOnDevice) -> Vec<Vec<String>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::selection::KernelOnDevice;
-use crate::scheduler::{Event, Job, Run, Scheduler};
+use crate::scheduler::{Event, Job, JobHandle, Scheduler};
 use crate::session::Stop;
 use crate::store::UnitSet;
 use crate::{Error, Result};
@@ -42,7 +42,7 @@ pub fn measure(
 ) -> Result<Speed> {
     let (scheduler, began) = (kernel.scheduler()?, Instant::now());
     let mut repeated =
-        RepeatedJob { scheduler, job, runs: VecDeque::new(), finished: 0.0, tried: 0.0 };
+        RepeatedJob { scheduler, job, handles: VecDeque::new(), finished: 0.0, tried: 0.0 };
     speed_of(samples, length.as_secs_f64(), || {
         let tried = repeated.wait_for_answer(stop)?;
         Ok(Reading { seconds: began.elapsed().as_secs_f64(), tried })
@@ -79,11 +79,11 @@ fn slope(readings: &[Reading]) -> f64 {
 struct RepeatedJob<'a> {
     scheduler: Scheduler,
     job: &'a Arc<dyn Job>,
-    /// The current run and the next, so that the device never waits between them.
-    runs: VecDeque<Run>,
-    /// The candidates of the runs that have ended.
+    /// The job as it runs and as it is queued again, so that the device never waits between them.
+    handles: VecDeque<JobHandle>,
+    /// The candidates of the repeats that have ended.
     finished: f64,
-    /// The candidates of all runs at the last answer.
+    /// The candidates of all repeats at the last answer.
     tried: f64,
 }
 
@@ -92,12 +92,12 @@ impl RepeatedJob<'_> {
     fn wait_for_answer(&mut self, stop: &Stop) -> Result<f64> {
         loop {
             stop.check()?;
-            while self.runs.len() < 2 {
+            while self.handles.len() < 2 {
                 let units = UnitSet::from(0..self.job.units());
-                self.runs.push_back(self.scheduler.submit(self.job.clone(), units)?);
+                self.handles.push_back(self.scheduler.submit(self.job.clone(), units)?);
             }
-            if self.runs[0].next(POLL)? == Some(Event::Finished) {
-                self.finished += self.runs.pop_front().map_or(0.0, |run| run.tried());
+            if self.handles[0].next(POLL)? == Some(Event::Finished) {
+                self.finished += self.handles.pop_front().map_or(0.0, |handle| handle.tried());
                 if self.finished == 0.0 {
                     return Err(Error::bad_input(format_args!(
                         "{} has no work for a device",
@@ -105,7 +105,7 @@ impl RepeatedJob<'_> {
                     )));
                 }
             }
-            let tried = self.finished + self.runs.iter().map(Run::tried).sum::<f64>();
+            let tried = self.finished + self.handles.iter().map(JobHandle::tried).sum::<f64>();
             if tried > self.tried {
                 self.tried = tried;
                 return Ok(tried);

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use clap::{Arg, ArgMatches, Command, arg, value_parser};
 
 use super::run::{self, with_arguments};
-use super::{General, Workloads, open_session};
+use super::{SharedCommand, Workloads, open_session};
 use crate::cluster::Shards;
 use crate::config::Settings;
 use crate::session::Session;
 use crate::{Error, Result};
 
-pub(super) const COMMAND: General = General { command, run };
+pub(super) const COMMAND: SharedCommand = SharedCommand { command, run };
 
 fn command(workloads: Workloads) -> Command {
     let places = arg!(<DIR> ... "Folders that hold .shard files, in any order");

@@ -38,7 +38,7 @@ pub struct BarState {
     pub figures: String,
 }
 
-struct Queue {
+struct OutputQueue {
     waiting: VecDeque<Item>,
     is_writing: bool,
     last_call: Option<Instant>,
@@ -46,7 +46,7 @@ struct Queue {
     failure: Option<Error>,
 }
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue {
+static QUEUE: Mutex<OutputQueue> = Mutex::new(OutputQueue {
     waiting: VecDeque::new(),
     is_writing: false,
     last_call: None,
@@ -55,9 +55,9 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue {
 static ITEM_ADDED: Condvar = Condvar::new();
 static ITEMS_WRITTEN: Condvar = Condvar::new();
 
-type Guard = MutexGuard<'static, Queue>;
+type LockedOutput = MutexGuard<'static, OutputQueue>;
 
-impl Queue {
+impl OutputQueue {
     fn is_busy(&mut self) -> bool {
         self.is_writing || !self.waiting.is_empty()
     }
@@ -78,7 +78,7 @@ pub fn send(item: Item) -> Result<()> {
     WRITER.call_once(|| drop(std::thread::spawn(write_for_ever)));
     let (mut queue, is_stdout) = (QUEUE.lock().ignore_poison(), matches!(item, Item::Stdout(_)));
     if is_stdout {
-        queue = wait_while(queue, Queue::is_full)?;
+        queue = wait_while(queue, OutputQueue::is_full)?;
     } else if queue.is_full() {
         return Ok(());
     }
@@ -88,8 +88,10 @@ pub fn send(item: Item) -> Result<()> {
     queue.waiting.push_back(item);
     ITEM_ADDED.notify_one();
     if waits {
-        queue =
-            ITEMS_WRITTEN.wait_timeout_while(queue, WRITE_TIME, Queue::is_busy).ignore_poison().0;
+        queue = ITEMS_WRITTEN
+            .wait_timeout_while(queue, WRITE_TIME, OutputQueue::is_busy)
+            .ignore_poison()
+            .0;
     }
     queue.last_call = Some(Instant::now());
     queue.failure.clone().filter(|_| is_stdout).map_or(Ok(()), Err)
@@ -97,11 +99,17 @@ pub fn send(item: Item) -> Result<()> {
 
 /// Waits until all is written. It fails if stdout could not be, or if a stop cuts the wait short.
 pub fn flush() -> Result<()> {
-    wait_while(QUEUE.lock().ignore_poison(), Queue::is_busy)?.failure.clone().map_or(Ok(()), Err)
+    wait_while(QUEUE.lock().ignore_poison(), OutputQueue::is_busy)?
+        .failure
+        .clone()
+        .map_or(Ok(()), Err)
 }
 
 /// After a stop, all such waits together take at most [`STOP_TIME`].
-fn wait_while(mut queue: Guard, condition: fn(&mut Queue) -> bool) -> Result<Guard> {
+fn wait_while(
+    mut queue: LockedOutput,
+    condition: fn(&mut OutputQueue) -> bool,
+) -> Result<LockedOutput> {
     static STOP_SEEN: std::sync::OnceLock<Instant> = std::sync::OnceLock::new();
     while condition(&mut queue) {
         if signals::stop().is_requested()

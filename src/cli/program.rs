@@ -4,17 +4,18 @@ use std::ffi::OsString;
 
 use clap::{Args, Command, FromArgMatches};
 
-use super::general::{General, Workloads, open_session};
+use super::shared_command::{SharedCommand, Workloads, open_session};
 use super::terminal::report;
 use super::{
     bench, cluster, devices, dialects, hooks, kernels, manual, merge, output, redact, run,
     selftest, status, tune,
 };
 use crate::config::Settings;
+use crate::device::add_driver_variables;
 use crate::workloads::Workload;
 use crate::{Context, Result};
 
-const GENERAL: &[General] = &[
+const SHARED_COMMANDS: &[SharedCommand] = &[
     run::COMMAND,
     status::STATUS,
     status::STOP,
@@ -28,7 +29,10 @@ const GENERAL: &[General] = &[
 ];
 
 /// Runs the process's command line with these workloads, and exits with its status.
+/// It sets environment variables, so call it before starting any thread.
 pub fn main(workloads: Vec<Box<dyn Workload>>) -> ! {
+    // SAFETY: the process has one thread so far.
+    unsafe { add_driver_variables() };
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let mut status =
         dialects::run(&arguments, run).unwrap_or_else(|| match run(&arguments, &workloads) {
@@ -58,7 +62,7 @@ fn command(workloads: Workloads) -> Command {
         .arg_required_else_help(true)
         .max_term_width(100);
     root.subcommands(workloads.iter().flat_map(|workload| workload.commands()))
-        .subcommands(GENERAL.iter().map(|general| (general.command)(workloads)))
+        .subcommands(SHARED_COMMANDS.iter().map(|shared| (shared.command)(workloads)))
         .subcommands(manual::commands())
         .subcommands(dialects::commands())
 }
@@ -77,7 +81,7 @@ fn run(arguments: &[OsString], workloads: Workloads) -> Result<()> {
     if manual::commands().iter().any(is_named) {
         return manual::run(name, arguments, command(workloads), &session);
     }
-    let general = GENERAL.iter().find(|general| is_named(&(general.command)(workloads)));
-    let general = general.ok_or_else(|| dialects::misplaced(name))?;
-    (general.run)(arguments, &session, workloads)
+    let shared = SHARED_COMMANDS.iter().find(|shared| is_named(&(shared.command)(workloads)));
+    let shared = shared.ok_or_else(|| dialects::misplaced(name))?;
+    (shared.run)(arguments, &session, workloads)
 }

@@ -6,14 +6,14 @@ use clap::{ArgMatches, Command, arg};
 use serde_json::{Value, json};
 
 use super::terminal::{figures, three_digits};
-use super::{General, Workloads};
+use super::{SharedCommand, Workloads};
 use crate::config::Settings;
-use crate::session::{LiveRun, Request, RunStatus, Session, Shown, Status, dir_of_run};
+use crate::session::{LiveRun, RunStatus, Session, Shown, Status, StopRequest, dir_of_run};
 use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub(super) const STATUS: General = General {
+pub(super) const STATUS: SharedCommand = SharedCommand {
     command: |_| {
         Command::new("status")
             .about("Show how the run in --dir stands, and how much work is left")
@@ -22,7 +22,7 @@ pub(super) const STATUS: General = General {
     run: status,
 };
 
-pub(super) const STOP: General = General {
+pub(super) const STOP: SharedCommand = SharedCommand {
     command: |_| {
         Command::new("stop")
             .about("Make the runs in --dir save and stop")
@@ -109,11 +109,11 @@ fn stop(arguments: &ArgMatches, session: &Session, _: Workloads) -> Result<()> {
         )));
     }
     if arguments.get_flag("finish") {
-        runs.iter().try_for_each(|run| run.send(Request::Finish))?;
+        runs.iter().try_for_each(|run| run.send(StopRequest::Finish))?;
         log::info!("the run stops after its current assignment or job");
         return Ok(());
     }
-    runs.iter().try_for_each(|run| run.send(Request::Stop))?;
+    runs.iter().try_for_each(|run| run.send(StopRequest::Stop))?;
     while runs.iter().any(LiveRun::is_alive) {
         session.stop.check()?;
         std::thread::sleep(POLL_INTERVAL);

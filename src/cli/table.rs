@@ -6,12 +6,12 @@ use crate::Result;
 use crate::session::Session;
 
 /// Results that show as a table under a header, or as one JSON object for each row.
-pub struct Table {
+pub struct ResultTable {
     lines: Vec<Vec<String>>,
     objects: Vec<Value>,
 }
 
-impl Table {
+impl ResultTable {
     pub fn new(header: &[&str]) -> Self {
         Self {
             lines: vec![header.iter().map(|&title| title.into()).collect()],

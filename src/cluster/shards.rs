@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::config::Shard;
 use crate::scheduler::{Event, Job, Wanted, size_of_units};
-use crate::session::{Backend, Outcome, Run, SearchOptions, Session};
+use crate::session::{Backend, Outcome, SearchOptions, Session, Submission};
 use crate::store::{Checkpoint, Origin, Progress, UnitSet, files};
 use crate::workloads::Workload;
 use crate::{Context, Error, ErrorKind, Result};
@@ -211,7 +211,7 @@ impl Backend for Shards {
         units: UnitSet,
         _: &Progress,
         options: &SearchOptions,
-    ) -> Result<Box<dyn Run>> {
+    ) -> Result<Box<dyn Submission>> {
         let mut events = VecDeque::new();
         let end = match self.0.get(&job.key(None).hash()) {
             // It is merged by itself.
@@ -239,7 +239,7 @@ struct Replay {
     end: Result<Option<Event>>,
 }
 
-impl Run for Replay {
+impl Submission for Replay {
     fn next(&mut self, _: Duration) -> Result<Option<Event>> {
         self.events.pop_front().map_or_else(|| self.end.clone(), |event| Ok(Some(event)))
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::info::{DeviceInfo, DeviceKind};
-use super::opencl::{Buffer, Context, Program, Queue};
+use super::opencl::{Buffer, Context, Program};
 use super::source::Source;
 use crate::config::{Family, Settings, WaitMode};
 use crate::store::{Versioned, files};
@@ -67,7 +67,7 @@ pub fn is_fast(
     let ratio = match path.as_deref().and_then(load) {
         Some(ratio) => ratio,
         None => {
-            let ratio = measure(&open()?, &source)?;
+            let ratio = measure(&open()?, &source, settings)?;
             log::debug!("{} runs fp64 at {ratio:.2} of its integer rate", info.name);
             if let Some(Err(error)) = path.map(|path| save(&path, ratio)) {
                 log::debug!("{error}");
@@ -89,10 +89,17 @@ fn save(path: &Path, fp64_to_integer: f64) -> Result<()> {
     files::replace(path, FORMAT.encode(&Measurement { fp64_to_integer }).as_bytes())
 }
 
-fn measure(context: &Context, source: &Source) -> Result<f64> {
+fn measure(context: &Context, source: &Source, settings: &Settings) -> Result<f64> {
     // The user's compiler options and kernel sources are for the real work.
-    let program = Program::compile(context, source, c"", false)?;
-    let (queue, out) = (Queue::new(context, WaitMode::Spin)?, Buffer::<u32>::new(context, 1)?);
+    let settings = Settings {
+        build_options: None,
+        show_build_log: false,
+        save_source: None,
+        wait: WaitMode::Spin,
+        ..settings.clone()
+    };
+    let program = Program::build(context, source, &settings)?;
+    let (queue, out) = (program.queue()?, Buffer::<u32>::new(context, 1)?);
     let group = context.info().largest_group.min(256);
     let groups = context.info().compute_units * 8;
     let rate = |name| {

@@ -3,6 +3,7 @@
 mod capabilities;
 pub(crate) mod discovery;
 mod duplicates;
+mod environment;
 mod family;
 mod fp64;
 mod info;
@@ -13,6 +14,7 @@ mod source;
 
 pub use capabilities::{Capabilities, ComputeUnit, InstructionSet, SUBGROUP_SIZE, Shuffles};
 pub(crate) use discovery::{Inventory, measure_fp64, select};
+pub(crate) use environment::{add_driver_variables, added_driver_variables};
 pub use info::{DeviceInfo, DeviceKind};
 pub use instance::Device;
 pub(crate) use reservation::Reservation;

@@ -187,9 +187,8 @@ impl Registry<'_> {
         won.into_iter().map(|levels| levels.start as u32..=(levels.end - 1) as u32).collect()
     }
 
-    /// Why a variant is or is not chosen on a device.
-    pub fn reason(&self, variant: &Variant, device: &DeviceInfo) -> String {
-        let is_chosen = !self.levels_won(variant, device).is_empty();
+    /// Why a variant is chosen on a device, at some level, or else why not.
+    pub fn reason(&self, variant: &Variant, device: &DeviceInfo, is_chosen: bool) -> String {
         let saved = self.saved(variant, device);
         let reason = match (self.rank(variant, device, *variant.levels.end()), &saved) {
             (Err(why), _) => why,

@@ -27,7 +27,7 @@ pub struct Measured {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct StoredTuning {
     device: String,
     driver: String,
     kernel_hash: String,
@@ -67,7 +67,7 @@ impl<'a> TuningFile<'a> {
             return Ok(None);
         };
         let damaged = || Error::other("its tuning is damaged, or from another version of quern");
-        let record: Option<Record> = FORMAT.decode(&bytes).ok();
+        let record: Option<StoredTuning> = FORMAT.decode(&bytes).ok();
         let record =
             record.filter(|record| record.candidates_per_second > 0.0).ok_or_else(damaged)?;
         if record.device != self.device.name || record.driver != self.device.driver {
@@ -95,7 +95,7 @@ impl<'a> TuningFile<'a> {
 
     /// Writes the file, in place of any other.
     pub fn save(&self, measured: &Measured) -> Result<()> {
-        let record = Record {
+        let record = StoredTuning {
             device: self.device.name.clone(),
             driver: self.device.driver.clone(),
             kernel_hash: self.variant.source_hash(self.device, self.settings)?,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::audit::NearMisses;
 use super::event::{Event, Fault};
 use super::job::{Batch, Job, Span};
-use super::queue::{KernelName, QueuedJob, State, WorkQueue};
+use super::queue::{KernelName, QueueState, QueuedJob, WorkQueue};
 use crate::config::Settings;
 use crate::device::Device;
 use crate::store::{Candidate, Origin, UnitSet};
@@ -49,7 +49,7 @@ impl WorkerHandle {
         &self.queue.settings
     }
 
-    fn state(&self) -> Option<MutexGuard<'_, State>> {
+    fn state(&self) -> Option<MutexGuard<'_, QueueState>> {
         let state = self.queue.lock();
         (!state.is_closed && state.slots[self.slot].generation == self.generation).then_some(state)
     }
@@ -88,7 +88,7 @@ impl WorkerHandle {
         self.next_job_in(&*self.state()?)
     }
 
-    fn next_job_in(&self, state: &State) -> Option<NextJob> {
+    fn next_job_in(&self, state: &QueueState) -> Option<NextJob> {
         let has_units =
             |queued: &&QueuedJob| !queued.open.is_empty() && queued.refusals[self.slot].is_none();
         state.jobs.iter().find(has_units).map(|queued| NextJob {

@@ -44,19 +44,24 @@ impl Scheduler {
     }
 
     /// Queues some units of a job. Devices turn to it once earlier jobs have no more to hand out.
-    pub fn submit(&self, job: Arc<dyn Job>, units: UnitSet) -> Result<Run> {
+    pub fn submit(&self, job: Arc<dyn Job>, units: UnitSet) -> Result<JobHandle> {
         self.resume(job, units, &Progress::default())
     }
 
     /// Like [`Scheduler::submit`], for a job that earlier runs have worked on. If a kernel is
     /// barred, its share of their work is queued too.
-    pub fn resume(&self, job: Arc<dyn Job>, units: UnitSet, earlier: &Progress) -> Result<Run> {
+    pub fn resume(
+        &self,
+        job: Arc<dyn Job>,
+        units: UnitSet,
+        earlier: &Progress,
+    ) -> Result<JobHandle> {
         if !units.is_empty() {
             let (variants, settings) = (job.variants(), &self.queue.settings);
             Registry { variants, settings }.check_settings(job.level())?;
         }
         let id = self.queue.push(job, units, earlier.without_hits());
-        Ok(Run { queue: self.queue.clone(), id })
+        Ok(JobHandle { queue: self.queue.clone(), id })
     }
 
     /// Every kernel that has been barred so far, in order.
@@ -79,12 +84,12 @@ impl Drop for Scheduler {
 }
 
 /// Queued units of one job. Dropping it withdraws whatever is not done.
-pub struct Run {
+pub struct JobHandle {
     queue: Arc<WorkQueue>,
     id: u64,
 }
 
-impl Run {
+impl JobHandle {
     /// The next event, or `None` if `patience` ran out first. It fails when no device is left
     /// that can do the work. Hung devices are noticed, and failed ones tried again, only here.
     pub fn next(&self, patience: Duration) -> Result<Option<Event>> {
@@ -104,7 +109,7 @@ impl Run {
     }
 }
 
-impl Drop for Run {
+impl Drop for JobHandle {
     fn drop(&mut self) {
         self.queue.withdraw(self.id);
     }

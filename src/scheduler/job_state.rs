@@ -30,7 +30,7 @@ pub enum Purpose {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sample {
+enum SampleState {
     Due,
     Sent,
     Passed,
@@ -52,7 +52,7 @@ pub struct JobState {
     provisional: UnitSet,
     window: NearMisses,
     /// Each window has one sample.
-    sample: Sample,
+    sample: SampleState,
     /// Reports per candidate beyond the expected near misses, as when hits are common.
     extra_report_rate: f64,
     /// The most of those extra reports that a batch should have. It doubles with each answer.
@@ -71,7 +71,7 @@ impl JobState {
             unanswered: BTreeMap::new(),
             provisional: UnitSet::default(),
             window: NearMisses::default(),
-            sample: Sample::Due,
+            sample: SampleState::Due,
             extra_report_rate: 0.0,
             extra_report_limit: FIRST_EXTRA_REPORT_LIMIT,
             in_flight: 0,
@@ -120,7 +120,7 @@ impl JobState {
         let work =
             if self.near_misses_to_prove > 0.0 { self.unsent_size() as f64 } else { self.size };
         let is_exact = work * audited_share < 2.0 * audit::WINDOW;
-        let is_sample = !is_exact && self.sample == Sample::Due;
+        let is_sample = !is_exact && self.sample == SampleState::Due;
         let shape = executor.shape(&*self.job);
         let rarity = match is_exact || is_sample {
             true => Watch::EXACT,
@@ -140,11 +140,13 @@ impl JobState {
         batch.capacity = (1.5 * density * batch.size() as f64) as usize + 256;
         self.in_flight += 1;
         if is_sample {
-            self.sample = Sample::Sent;
+            self.sample = SampleState::Sent;
             return Some((batch, Purpose::Sample));
         }
         let is_full = batch.size() == size || batch.spans.len() == Batch::MOST_SPANS;
-        self.near_misses_to_prove -= audit::expected(&*self.job, &batch.spans, rarity);
+        if self.near_misses_to_prove > 0.0 {
+            self.near_misses_to_prove -= audit::expected(&*self.job, &batch.spans, rarity);
+        }
         Some((batch, Purpose::Work { is_full, is_exact }))
     }
 
@@ -190,7 +192,7 @@ impl JobState {
             Answer::Overflow(count) => {
                 self.extra_report_rate = count as f64 / size as f64;
                 match purpose {
-                    Purpose::Sample => self.sample = Sample::Due,
+                    Purpose::Sample => self.sample = SampleState::Due,
                     Purpose::Work { .. } => {
                         batch.spans.iter().for_each(|&span| self.put_back(span))
                     }
@@ -199,7 +201,7 @@ impl JobState {
             }
         };
         let Purpose::Work { is_exact, .. } = purpose else {
-            self.sample = Sample::Passed;
+            self.sample = SampleState::Passed;
             return verify(batch, reports, true).map(drop);
         };
         let count = reports.len() as f64;
@@ -225,12 +227,12 @@ impl JobState {
 
     /// Whether the window has all the evidence that it needs.
     pub fn is_window_full(&self) -> bool {
-        self.window.expected >= audit::WINDOW && self.sample == Sample::Passed
+        self.window.expected >= audit::WINDOW && self.sample == SampleState::Passed
     }
 
     /// The window's count and the units that rest on it. The next window opens.
     pub fn take_window(&mut self) -> (NearMisses, UnitSet) {
-        self.sample = Sample::Due;
+        self.sample = SampleState::Due;
         (std::mem::take(&mut self.window), std::mem::take(&mut self.provisional))
     }
 }

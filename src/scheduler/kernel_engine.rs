@@ -1,6 +1,5 @@
 //! An engine for an OpenCL device, made from one kernel that tries one candidate per work item.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use bytemuck::Pod;
@@ -25,11 +24,9 @@ const LARGEST_BATCH: u64 = 1 << 30;
 ///
 /// in which work item `i`, if below `count`, tries the span's candidate `i` and may call
 /// `report(reports, span, i)`.
-pub struct KernelEngine<A>(Rc<Built<A>>);
-
-struct Built<A> {
+#[derive(Clone)]
+pub struct KernelEngine<A> {
     program: Program,
-    open_queue: Box<dyn Fn() -> Result<Queue>>,
     group: u64,
     granule: u64,
     arguments: fn(&Batch, Span) -> A,
@@ -38,25 +35,24 @@ struct Built<A> {
 impl<A: Pod> KernelEngine<A> {
     /// Builds the variant. `arguments` gives the kernel's first argument for a span.
     pub fn new(setup: &Setup, arguments: fn(&Batch, Span) -> A) -> Result<Self> {
-        Ok(Self(Rc::new(Built {
+        Ok(Self {
             program: setup.program(&[])?,
-            open_queue: setup.queues()?,
             group: setup.tuning.get(&GROUP),
             granule: setup.device.info.compute_units * FILL,
             arguments,
-        })))
+        })
     }
 }
 
 impl<A: Pod> Engine for KernelEngine<A> {
     fn shape(&self, _: &dyn Job) -> Shape {
-        Shape { granule: self.0.granule, most: LARGEST_BATCH }
+        Shape { granule: self.granule, most: LARGEST_BATCH }
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
-        let (kernel, queue) = (self.0.program.kernel("search")?, (self.0.open_queue)()?);
+        let (kernel, queue) = (self.program.kernel("search")?, self.program.queue()?);
         Ok(Box::new(KernelStream {
-            built: self.0.clone(),
+            engine: self.clone(),
             kernel,
             queue,
             mailroom: Mailroom::default(),
@@ -65,7 +61,7 @@ impl<A: Pod> Engine for KernelEngine<A> {
 }
 
 struct KernelStream<A> {
-    built: Rc<Built<A>>,
+    engine: KernelEngine<A>,
     kernel: Kernel,
     queue: Queue,
     mailroom: Mailroom<Vec<Span>>,
@@ -73,10 +69,11 @@ struct KernelStream<A> {
 
 impl<A: Pod> Stream for KernelStream<A> {
     fn submit(&mut self, batch: &Batch) -> Result<()> {
-        let (reports, group) = (self.mailroom.open(&self.queue, batch.capacity)?, self.built.group);
+        let (reports, group) =
+            (self.mailroom.open(&self.queue, batch.capacity)?, self.engine.group);
         for (number, &span) in (0u32..).zip(&batch.spans) {
             let (arguments, groups) =
-                ((self.built.arguments)(batch, span), span.count.div_ceil(group));
+                ((self.engine.arguments)(batch, span), span.count.div_ceil(group));
             self.queue.launch(
                 &mut self.kernel,
                 groups as usize,

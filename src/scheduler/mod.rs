@@ -28,7 +28,7 @@ pub(crate) use event::FAILURE_LOG;
 pub(crate) use event::{Event, Fault};
 pub(crate) use executor::Executor;
 pub use host_engine::HostEngine;
-pub(crate) use interface::{Run, Scheduler};
+pub(crate) use interface::{JobHandle, Scheduler};
 pub(crate) use job::size_of_units;
 pub use job::{Answer, Batch, Case, Engine, Job, Shape, Span, Stream, Verdict, Wanted, Watch};
 pub use kernel_engine::KernelEngine;

@@ -24,14 +24,14 @@ pub type KernelName = (&'static str, &'static str);
 pub struct WorkQueue {
     pub devices: Vec<Arc<Device>>,
     pub settings: Settings,
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     /// Wakes the workers.
     pub work_changed: Condvar,
     /// Wakes whoever waits for an event.
     pub event_ready: Condvar,
 }
 
-pub struct State {
+pub struct QueueState {
     /// In the order in which devices take them.
     pub jobs: Vec<QueuedJob>,
     /// One for each device.
@@ -85,7 +85,7 @@ pub struct DeviceSlot {
 
 impl WorkQueue {
     pub fn new(devices: Vec<Arc<Device>>, settings: Settings) -> Self {
-        let state = Mutex::new(State {
+        let state = Mutex::new(QueueState {
             jobs: Vec::new(),
             slots: devices.iter().map(|_| DeviceSlot::default()).collect(),
             faults: Vec::new(),
@@ -96,7 +96,7 @@ impl WorkQueue {
         Self { devices, settings, state, work_changed: Condvar::new(), event_ready: Condvar::new() }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
+    pub fn lock(&self) -> MutexGuard<'_, QueueState> {
         self.state.lock().ignore_poison()
     }
 
@@ -143,7 +143,7 @@ impl WorkQueue {
     pub fn next_event(&self, id: u64, deadline: Instant) -> Result<Option<Event>> {
         let mut state = self.lock();
         loop {
-            let State { jobs, slots, is_closed, .. } = &mut *state;
+            let QueueState { jobs, slots, is_closed, .. } = &mut *state;
             let queued = jobs.iter_mut().find(|queued| queued.id == id && !*is_closed);
             let queued = queued.ok_or(Error::other("the scheduler has stopped"))?;
             if let Some(event) = queued.events.pop_front() {
@@ -167,7 +167,7 @@ impl WorkQueue {
     }
 
     /// Abandons a device's worker, and queues its units again.
-    pub fn fail(&self, state: &mut State, index: usize, error: Error) {
+    pub fn fail(&self, state: &mut QueueState, index: usize, error: Error) {
         let error = error.within(&self.devices[index]);
         state.release(index);
         let others_work = state.slots.iter().filter(|slot| slot.failure.is_none()).count() > 1;
@@ -186,7 +186,7 @@ impl WorkQueue {
     }
 }
 
-impl State {
+impl QueueState {
     pub fn job(&mut self, id: u64) -> Option<&mut QueuedJob> {
         self.jobs.iter_mut().find(|queued| queued.id == id)
     }

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::config::Settings;
-use crate::device::opencl::{Program, Queue};
+use crate::device::opencl::Program;
 use crate::device::{Device, Source};
 use crate::registry::{Tuning, Variant};
 
@@ -25,11 +25,5 @@ impl Setup<'_> {
         let source =
             Source::assemble(&self.device.info, self.variant.sources, defines, kernel_dir)?;
         Program::build(&self.device.context()?, &source, self.settings)
-    }
-
-    /// A function that opens a queue on the device, for the engine to call for each stream.
-    pub fn queues(&self) -> Result<Box<dyn Fn() -> Result<Queue>>> {
-        let (context, wait) = (self.device.context()?, self.settings.wait);
-        Ok(Box::new(move || Queue::new(&context, wait)))
     }
 }

@@ -19,7 +19,7 @@ pub fn serve(handle: &WorkerHandle, is_retry: bool) {
     if is_retry {
         handle.device().reset();
     }
-    let mut worker = Worker {
+    let mut worker = DeviceWorker {
         handle,
         current: None,
         previous: None,
@@ -34,7 +34,7 @@ pub fn serve(handle: &WorkerHandle, is_retry: bool) {
     }
 }
 
-struct Worker<'a> {
+struct DeviceWorker<'a> {
     handle: &'a WorkerHandle,
     current: Option<Executor>,
     /// Kept so that jobs which alternate between two kernels reuse their buffers.
@@ -55,7 +55,7 @@ enum NoKernel {
     Unbuildable(Error),
 }
 
-impl Worker<'_> {
+impl DeviceWorker<'_> {
     fn run(&mut self) -> Result<()> {
         while self.handle.is_current() {
             match self.step() {

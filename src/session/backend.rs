@@ -18,7 +18,7 @@ pub trait Backend: Send + Sync {
         units: UnitSet,
         earlier: &Progress,
         options: &SearchOptions,
-    ) -> Result<Box<dyn Run>>;
+    ) -> Result<Box<dyn Submission>>;
 
     /// The kernels that it has barred so far, in order.
     fn faults(&self) -> Vec<Fault> {
@@ -35,7 +35,7 @@ pub trait Backend: Send + Sync {
         false
     }
 
-    /// Whether a job goes on after its [`Run`] is dropped, and after this process has ended.
+    /// Whether a job goes on after its [`Submission`] is dropped, and after this process has ended.
     fn keeps_jobs(&self) -> bool {
         false
     }
@@ -49,7 +49,7 @@ pub trait Backend: Send + Sync {
 
 /// The submitted units of one job. Its events keep their promises on every back end: this host has
 /// verified each hit.
-pub trait Run {
+pub trait Submission {
     /// The next event, or `None` if `timeout` ran out first.
     fn next(&mut self, timeout: Duration) -> Result<Option<Event>>;
 

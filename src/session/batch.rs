@@ -40,17 +40,17 @@ pub fn dir_of_run(settings: &Settings) -> Result<PathBuf> {
 }
 
 /// A batch whose every job has been checked.
-pub struct Batch {
+pub struct CheckedBatchFile {
     /// Its file, which names its ledger.
     pub file: PathBuf,
     /// The settings at the top of the file.
     pub settings: Settings,
     /// The jobs, in the file's order.
-    pub jobs: Vec<BatchJob>,
+    pub jobs: Vec<CheckedJob>,
 }
 
 /// One job of a batch.
-pub struct BatchJob {
+pub struct CheckedJob {
     /// Where it starts, such as `batch.toml:7`.
     pub place: Rc<str>,
     /// Its settings.
@@ -61,7 +61,7 @@ pub struct BatchJob {
     pub task: Task,
 }
 
-impl Batch {
+impl CheckedBatchFile {
     /// Runs the jobs that are not done, in sessions that `open` makes. A search that ends without
     /// its match, or is postponed, does not hold up the rest.
     pub fn run(self, open: impl Fn(Settings) -> Result<Session>) -> Result<()> {
@@ -70,7 +70,7 @@ impl Batch {
             || session.make_dir().and_then(|()| Ledger::open(&self.file, &session.settings));
         let ledger = self.jobs.iter().any(|job| job.id.is_some()).then(open_ledger).transpose()?;
         let (count, mut outcome) = (self.jobs.len(), Ok(()));
-        for (number, BatchJob { place, settings, id, task }) in (1..).zip(self.jobs) {
+        for (number, CheckedJob { place, settings, id, task }) in (1..).zip(self.jobs) {
             session.stop.check()?;
             if session.stop.is_finishing() {
                 log::info!("stopping before job {number} of {count}, as asked");

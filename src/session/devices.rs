@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
-use super::backend::{Backend, Run};
+use super::backend::{Backend, Submission};
 use super::options::SearchOptions;
 use crate::config::{DeviceChoice, Settings};
 use crate::device::{self, Device, DeviceKind};
-use crate::scheduler::{self, Event, Fault, Job, Scheduler};
+use crate::scheduler::{Event, Fault, Job, JobHandle, Scheduler};
 use crate::store::{Progress, UnitSet, files};
 use crate::{Error, Result};
 
@@ -84,12 +84,12 @@ impl Backend for LocalDevices {
         units: UnitSet,
         earlier: &Progress,
         options: &SearchOptions,
-    ) -> Result<Box<dyn Run>> {
-        let run = self.scheduler()?.resume(job, units, earlier)?;
+    ) -> Result<Box<dyn Submission>> {
+        let handle = self.scheduler()?.resume(job, units, earlier)?;
         if options.goes_first {
-            run.move_to_front();
+            handle.move_to_front();
         }
-        Ok(Box::new(run))
+        Ok(Box::new(handle))
     }
 
     fn faults(&self) -> Vec<Fault> {
@@ -101,13 +101,13 @@ impl Backend for LocalDevices {
     }
 }
 
-impl Run for scheduler::Run {
+impl Submission for JobHandle {
     fn next(&mut self, timeout: Duration) -> Result<Option<Event>> {
-        scheduler::Run::next(self, timeout)
+        JobHandle::next(self, timeout)
     }
 
     fn tried(&self) -> f64 {
-        scheduler::Run::tried(self)
+        JobHandle::tried(self)
     }
 }
 

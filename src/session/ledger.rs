@@ -14,7 +14,7 @@ const FORMAT: Versioned = Versioned::Format(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum State {
+enum LineState {
     /// Only version 0.1.0 notes this. The job may have recorded its result just before a crash.
     Started,
     Finished,
@@ -23,7 +23,7 @@ enum State {
 #[derive(Serialize, Deserialize)]
 struct Line {
     job: String,
-    state: State,
+    state: LineState,
     /// The names of the shard files that the job left, which are its result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     shards: Vec<PathBuf>,
@@ -50,7 +50,7 @@ pub struct LedgerJob {
 impl LedgerJob {
     /// The line that marks it as done.
     pub fn done_line(&self, shards: Vec<PathBuf>) -> String {
-        FORMAT.encode(&Line { job: self.id.clone(), state: State::Finished, shards })
+        FORMAT.encode(&Line { job: self.id.clone(), state: LineState::Finished, shards })
     }
 }
 
@@ -92,7 +92,7 @@ impl Ledger {
         let job = LedgerJob {
             id: id.into(),
             ledger: self.path.clone(),
-            may_be_recorded: line.is_some_and(|line| line.state == State::Started),
+            may_be_recorded: line.is_some_and(|line| line.state == LineState::Started),
         };
         // Version 0.1.0 left this file between a job's end and its line.
         let end_mark = dir.join(format!(".{id}.ended"));
@@ -103,7 +103,7 @@ impl Ledger {
             Some(Line { shards, .. }) if settings.shard.is_some() => {
                 !shards.is_empty() && shards.iter().all(is_sound)
             }
-            Some(Line { state: State::Finished, .. }) => true,
+            Some(Line { state: LineState::Finished, .. }) => true,
             Some(_) if end_mark.exists() => {
                 files::append_line(&self.path, &job.done_line(Vec::new()))?;
                 true

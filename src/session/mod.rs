@@ -16,12 +16,14 @@ mod search;
 mod state;
 mod stop;
 
-pub(crate) use backend::{Backend, Run};
-pub(crate) use batch::{Batch, BatchJob, FOLDER_FILE, dir_of_run, folder_flags, read_batch_file};
+pub(crate) use backend::{Backend, Submission};
+pub(crate) use batch::{
+    CheckedBatchFile, CheckedJob, FOLDER_FILE, dir_of_run, folder_flags, read_batch_file,
+};
 pub(crate) use console::Notice;
 pub use console::{Console, Silent, Status};
 pub use options::SearchOptions;
-pub(crate) use run_status::{LiveRun, Request, RunStatus};
+pub(crate) use run_status::{LiveRun, RunStatus, StopRequest};
 pub use search::{Ending, Flow, Outcome, Search, Update};
 pub use state::{Session, Shown, Task};
 pub use stop::Stop;

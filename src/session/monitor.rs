@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::console::Status;
 use super::devices::LocalDevices;
-use super::run_status::{DeviceStatus, Request, RunStatus, StatusFile};
+use super::run_status::{DeviceStatus, RunStatus, StatusFile, StopRequest};
 use super::stop::Stop;
 use crate::Result;
 use crate::meter::Meter;
@@ -47,7 +47,7 @@ impl Monitor {
     /// Starts the thread, unless it runs already.
     pub fn start(&self, dir: &Path, devices: &Arc<LocalDevices>, stop: &Stop) {
         let start = || {
-            let mut watcher = Watcher {
+            let mut writer = StatusWriter {
                 dir: dir.into(),
                 started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
                 activity: self.activity.clone(),
@@ -59,11 +59,11 @@ impl Monitor {
             };
             let (sender, receiver) = mpsc::channel();
             let thread = std::thread::spawn(move || {
-                StatusFile::remove_stale(&watcher.dir);
+                StatusFile::remove_stale(&writer.dir);
                 let mut wait = FIRST_INTERVAL;
                 while receiver.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
                     // The work does not depend on it, and reports a full disk itself.
-                    if let Err(error) = watcher.update() {
+                    if let Err(error) = writer.update() {
                         log::debug!("`quern status` is out of date: {error}");
                     }
                     wait = INTERVAL;
@@ -89,7 +89,7 @@ impl Drop for Monitor {
     }
 }
 
-struct Watcher {
+struct StatusWriter {
     dir: PathBuf,
     started: String,
     activity: Arc<Mutex<Activity>>,
@@ -101,7 +101,7 @@ struct Watcher {
     speeds: Vec<DeviceSpeed>,
 }
 
-impl Watcher {
+impl StatusWriter {
     fn update(&mut self) -> Result<()> {
         // The folder may have been removed and made again.
         if !self.file.as_ref().is_some_and(StatusFile::exists) {
@@ -118,11 +118,11 @@ impl Watcher {
 
     fn take_requests(&self) {
         let has = |request| self.file.as_ref().is_some_and(|file| file.has(request));
-        if has(Request::Stop) && !self.stop.is_requested() {
+        if has(StopRequest::Stop) && !self.stop.is_requested() {
             log::info!("`quern stop` asks this run to save and stop");
             self.stop.request();
         }
-        if has(Request::Finish) && !self.stop.is_finishing() {
+        if has(StopRequest::Finish) && !self.stop.is_finishing() {
             log::info!("`quern stop` asks this run to finish its current job and then stop");
             self.stop.request_finish();
         }

@@ -56,14 +56,14 @@ pub struct DeviceStatus {
 
 /// What another process can ask of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum StopRequest {
     /// Save and stop, as at a signal.
     Stop,
     /// Finish the current job, and start no other.
     Finish,
 }
 
-impl Request {
+impl StopRequest {
     fn path(self, status_file: &Path) -> PathBuf {
         status_file.with_extension(if self == Self::Stop { "stop" } else { "finish" })
     }
@@ -109,7 +109,7 @@ impl StatusFile {
         self.path.exists()
     }
 
-    pub fn has(&self, request: Request) -> bool {
+    pub fn has(&self, request: StopRequest) -> bool {
         request.path(&self.path).exists()
     }
 }
@@ -121,7 +121,7 @@ impl Drop for StatusFile {
 }
 
 fn remove_requests(status_file: &Path) {
-    for request in [Request::Stop, Request::Finish] {
+    for request in [StopRequest::Stop, StopRequest::Finish] {
         // One that stays behind names a run that has ended, and so does nothing.
         let _ = fs::remove_file(request.path(status_file));
     }
@@ -166,7 +166,7 @@ impl LiveRun {
         Ok(Some(RunStatus::default()))
     }
 
-    pub fn send(&self, request: Request) -> Result<()> {
+    pub fn send(&self, request: StopRequest) -> Result<()> {
         let path = request.path(&self.path);
         File::create(&path).map(drop).context(format_args!("cannot write {}", path.display()))
     }

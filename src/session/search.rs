@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::Run;
+use super::backend::Submission;
 use super::checkpoint_file::CheckpointFile;
 use super::console::Status;
 use super::options::SearchOptions;
@@ -98,7 +98,7 @@ pub struct Search<'a> {
     options: SearchOptions,
     progress: Progress,
     checkpoint: Option<CheckpointFile>,
-    run: Option<Box<dyn Run>>,
+    submission: Option<Box<dyn Submission>>,
     /// Candidates in the job or its shard, and of those the ones left at the start.
     size: f64,
     size_left: f64,
@@ -117,7 +117,7 @@ impl Session {
         }
         if !left.is_empty() {
             let Search { job, progress, options, .. } = &search;
-            search.run = Some(self.backend.submit(job.clone(), left, progress, options)?);
+            search.submission = Some(self.backend.submit(job.clone(), left, progress, options)?);
         }
         Ok(search)
     }
@@ -168,7 +168,10 @@ impl<'a> Search<'a> {
         let units = UnitSet::from(shard.map_or(0..job.units(), |shard| shard.units(job.units())));
         let left = units.without(&progress.done);
         let (size, size_left) = (size_of_units(&*job, &units), size_of_units(&*job, &left));
-        Ok((Self { session, job, options, progress, checkpoint, run: None, size, size_left }, left))
+        Ok((
+            Self { session, job, options, progress, checkpoint, submission: None, size, size_left },
+            left,
+        ))
     }
 
     /// What is known so far; at first, what the checkpoint held.
@@ -186,10 +189,10 @@ impl<'a> Search<'a> {
         let mut clock = Clock::new(self.progress.milliseconds);
         self.session.monitor.activity().job = Some((self.job.clone(), Status::default()));
         let ending = self.follow(&mut observer, &mut clock);
-        if let (Ok(Some(_)), Some(run)) = (&ending, &mut self.run) {
-            run.close();
+        if let (Ok(Some(_)), Some(submission)) = (&ending, &mut self.submission) {
+            submission.close();
         }
-        let tried = self.run.take().map_or(0.0, |run| run.tried());
+        let tried = self.submission.take().map_or(0.0, |submission| submission.tried());
         self.session.console.status(None);
         self.progress.milliseconds = clock.milliseconds();
         let shard = self.session.settings.shard;
@@ -234,20 +237,20 @@ impl<'a> Search<'a> {
         let interval = interval.unwrap_or(CHECKPOINT_INTERVAL);
         let mut has_news = false;
         loop {
-            let Some(run) = &mut self.run else {
+            let Some(submission) = &mut self.submission else {
                 return Ok(Some(Ending::Complete));
             };
             let is_time_up = self
                 .options
                 .time_limit
-                .is_some_and(|limit| run.is_time_up(clock.began.elapsed(), limit));
-            let mut flow = match run.next(POLL_INTERVAL)? {
+                .is_some_and(|limit| submission.is_time_up(clock.began.elapsed(), limit));
+            let mut flow = match submission.next(POLL_INTERVAL)? {
                 Some(Event::Finished) => return Ok(Some(Ending::Complete)),
                 Some(event) => {
                     has_news = true;
                     self.handle(event, observer)?
                 }
-                None if run.is_postponed() => return Ok(None),
+                None if submission.is_postponed() => return Ok(None),
                 None => Flow::Continue,
             };
             if flow == Flow::Continue && clock.shown.elapsed() >= STATUS_INTERVAL {
@@ -315,7 +318,7 @@ impl<'a> Search<'a> {
 
     fn show_status(&self, observer: Observer, clock: &mut Clock) -> Result<Flow> {
         clock.shown = Instant::now();
-        let tried = self.run.as_ref().map_or(0.0, |run| run.tried());
+        let tried = self.submission.as_ref().map_or(0.0, |submission| submission.tried());
         clock.meter.observe(tried);
         let (rate, left) = (clock.meter.rate(), (self.size_left - tried).max(0.0));
         let until_limit =

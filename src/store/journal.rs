@@ -57,7 +57,7 @@ pub struct Append {
 
 /// The stored file.
 #[derive(Serialize, Deserialize)]
-struct Stored<C> {
+struct StoredJournal<C> {
     commits: C,
 }
 
@@ -89,7 +89,7 @@ impl<N: Serialize + DeserializeOwned> Journal<N> {
         let Some(lock) = FileLock::try_take(&files::sibling(path, "", ".lock"))? else {
             return Ok(None);
         };
-        let read = |bytes: Vec<u8>| match FORMAT.decode::<Stored<_>>(&bytes) {
+        let read = |bytes: Vec<u8>| match FORMAT.decode::<StoredJournal<_>>(&bytes) {
             Err(Unreadable::Earlier) => migrate(&bytes).ok_or(Unreadable::Malformed),
             stored => stored.map(|it| it.commits),
         };
@@ -157,7 +157,7 @@ impl<N: Serialize + DeserializeOwned> Journal<N> {
     pub fn try_apply(&mut self) -> Result<Option<PathBuf>> {
         let all = self.commits.len();
         if self.stored < all {
-            let stored = FORMAT.wrap(Stored { commits: &self.commits });
+            let stored = FORMAT.wrap(StoredJournal { commits: &self.commits });
             let bytes = serde_json::to_vec(&stored).context("cannot write the journal")?;
             files::replace(&self.path, &bytes)?;
             self.stored = all;

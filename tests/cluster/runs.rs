@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::server::until;
+use crate::common::until;
 use crate::site::{NOTHING, Site, interrupt};
 use crate::{BATCH, FACTORS, WORK_FILE, results};
 

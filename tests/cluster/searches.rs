@@ -82,7 +82,7 @@ fn a_collector_whose_clock_is_ahead_does_not_end_a_timed_search() {
     site.folder.write("jobs.toml", format!("{SALTS}prefix = 'ffffffffffff'\ntime = '30m'\n"));
     site.run("submit jobs.toml").exits(0);
     let _worker = site.worker("a", "--duty 10");
-    crate::server::until("it runs", || {
+    crate::common::until("it runs", || {
         site.status("job").pop().filter(|it| it["state"] == "running")
     });
     let mut collect = site.command("collect jobs.toml --no-wait");

@@ -2,24 +2,10 @@
 
 use std::fs::{self, File};
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::common::Owned;
-
-/// Waits until `look` sees something, which takes far less than its limit unless something is wrong.
-#[track_caller]
-pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(seen) = look() {
-            return seen;
-        }
-        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
+use crate::common::{Owned, until};
 
 pub struct Server {
     process: Option<Owned>,

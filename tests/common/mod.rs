@@ -9,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use quern::config::Settings;
 use quern::device::DeviceKind;
@@ -31,6 +32,27 @@ pub fn has_opencl() -> bool {
 /// The values of `--device` that this machine can test: `cpu`, and `opencl` if it has that.
 pub fn device_kinds() -> Vec<&'static str> {
     ["cpu"].into_iter().chain(has_opencl().then_some("opencl")).collect()
+}
+
+/// Looks until it sees something. A cheap look is repeated soon, so that it catches a brief state.
+#[track_caller]
+pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        let asked = Instant::now();
+        if let Some(seen) = look() {
+            return seen;
+        }
+        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        let pause = (10 * asked.elapsed()).min(Duration::from_millis(100));
+        std::thread::sleep(pause.max(Duration::from_millis(2)));
+    }
+}
+
+/// Looks until something holds.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    until(what, || holds().then_some(()));
 }
 
 /// How a run of quern ended.

@@ -2,30 +2,18 @@
 
 use std::fs::File;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::common::system::{Signal, send};
-use crate::common::{Folder, Owned, Ran, json_lines};
+use crate::common::{Folder, Owned, Ran, json_lines, until};
 
 const SALTS: &str = "vanity create3 --unguarded --start 0 --device cpu \
                      --deployer 0x0000000000000000000000000000000000000001";
 const ENDLESS: &str = "--prefix ffffffffffffffff --duty 10";
 const QUICK_JOB: &str = "[[job]]\nworkload = 'factor'\nexponent = 11\nfrom = 1\nto = 8\n";
 const QUICK_SEARCH: &str = "[[job]]\nworkload = 'vanity'\ntarget = 'account'\nprefix = 'a'\n";
-
-#[track_caller]
-fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(seen) = look() {
-            return seen;
-        }
-        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
 
 /// Starts a run whose stderr goes to the file `log`.
 fn spawn(folder: &Folder, command: &mut Command) -> Owned {
@@ -184,6 +172,8 @@ fn a_command_gets_the_recorded_result_and_no_secret() {
     let seen = folder.read("events") + &folder.read("environment");
     let key = shown["private_key"].as_str().unwrap().trim_start_matches("0x");
     assert!(!seen.contains(key) && !seen.contains("a-secret-token"), "{seen}");
+    let name = "CUDA_DEVICE_MAX_CONNECTIONS";
+    assert_eq!(seen.contains(name), std::env::var_os(name).is_some(), "{seen}");
 }
 
 #[test]

@@ -274,8 +274,11 @@ fn a_job_names_its_layout_and_auto_goes_by_the_job() {
         (3_321_928_013, 68, 69, false, false),
         (66_362_159, 50, 58, false, false),
         (2_000_003, 1, 69, true, true),
-        (100_003, 59, 60, false, true),
-        (100_003, 61, 62, true, true),
+        (100_003, 58, 59, false, true),
+        (100_003, 59, 60, true, true),
+        (4_068_479, 61, 62, false, true),
+        (4_068_479, 62, 63, true, true),
+        (509, 1, 60, false, true),
         (1009, 1, 44, false, true),
         (127, 1, 60, false, false),
     ] {

@@ -1,7 +1,8 @@
 //! The progress and speed that AutoPrimeNet reads from the folder.
 
 use crate::common::system::Signal;
-use crate::folder::{Folder, LONG, RESULTS, WORK, sealed, wait_until};
+use crate::common::wait_until;
+use crate::folder::{Folder, LONG, RESULTS, WORK, sealed};
 use crate::oracle;
 
 /// What AutoPrimeNet makes of a line's checkpoint.

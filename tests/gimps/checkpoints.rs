@@ -1,7 +1,8 @@
 //! Stages, signals, and checkpoints to and from the peers.
 
 use crate::common::system::Signal;
-use crate::folder::{Folder, LONG, RESULTS, WORK, sealed, wait_until, with_ever_longer_stages};
+use crate::common::wait_until;
+use crate::folder::{Folder, LONG, RESULTS, WORK, sealed, with_ever_longer_stages};
 
 pub const FACTOR: &str = "280164061095680036711";
 

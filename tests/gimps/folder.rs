@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
 use crate::common::system::{self, Signal};
+use crate::common::wait_until;
 use crate::common::{self, Owned, Ran};
 
 pub const WORK: &str = "worktodo.txt";
@@ -165,16 +166,6 @@ impl Running {
     pub fn stop(self, signal: Signal) -> Ran {
         self.signal(signal);
         self.end()
-    }
-}
-
-/// Waits for something that a sound run brings about within moments.
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "timed out: {what}");
-        std::thread::sleep(Duration::from_millis(2));
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::autoprimenet::seen_after;
 use crate::common::system::Signal;
-use crate::folder::{Folder, LONG, RESULTS, WORK, sealed, wait_until, with_ever_longer_stages};
+use crate::common::wait_until;
+use crate::folder::{Folder, LONG, RESULTS, WORK, sealed, with_ever_longer_stages};
 
 /// A lattice can run from about 2^44 here.
 const SMALL: &str = "Factor=101399,1,46\n";

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, chown, symlink};
 
 use crate::common::system::Signal;
-use crate::folder::{Folder, LONG, RESULTS, WORK, wait_until};
+use crate::common::wait_until;
+use crate::folder::{Folder, LONG, RESULTS, WORK};
 
 const WORK_TEXT: &str = "Factor=11,1,8\nPRP=1\n";
 

@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::Value;
 
 use crate::common::system::Signal;
-use crate::folder::{Folder, LONG, RESULTS, WORK, wait_until, with_ever_longer_stages};
+use crate::common::wait_until;
+use crate::folder::{Folder, LONG, RESULTS, WORK, with_ever_longer_stages};
 
 const SHORT: &str = "Factor=6599953,1,30\n";
 

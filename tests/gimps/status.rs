@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::common::system::Signal;
-use crate::folder::{Folder, LONG, WORK, sealed, wait_until};
+use crate::common::wait_until;
+use crate::folder::{Folder, LONG, WORK, sealed};
 
 fn status(folder: &Folder) -> Value {
     folder.run("status --json").objects().remove(0)

@@ -1,7 +1,8 @@
 //! A verified factor reaches the results file even if its stage never does.
 
 use crate::common::system::Signal;
-use crate::folder::{Folder, RESULTS, WORK, sealed, wait_until};
+use crate::common::wait_until;
+use crate::folder::{Folder, RESULTS, WORK, sealed};
 
 #[test]
 fn a_stopped_stages_factor_is_recorded_once_its_line_has_gone() {

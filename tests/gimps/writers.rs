@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::time::{Duration, SystemTime};
 
-use crate::folder::{Folder, RESULTS, WORK, wait_until};
+use crate::common::wait_until;
+use crate::folder::{Folder, RESULTS, WORK};
 
 const WAITING: &str = "waiting for another program to finish writing";
 

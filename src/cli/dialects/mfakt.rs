@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::cli::general::RunCommandLine;
+use crate::cli::shared_command::RunCommandLine;
 use crate::cli::{signals, terminal};
 use crate::config::Settings;
 use crate::device::{DeviceKind, Inventory};
@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// What a peer's flags ask for.
 #[derive(Default)]
-struct Request {
+struct PeerFlags {
     /// quern's command, with its arguments; if empty, the work file.
     command: Vec<String>,
     device: Option<String>,
@@ -24,15 +24,15 @@ struct Request {
 /// Runs as one of the two, and returns its exit status.
 pub(super) fn run(peer: Peer, arguments: &[OsString], run_quern: RunCommandLine) -> i32 {
     let mut is_selftest = false;
-    let ran = read(peer, arguments).and_then(|request| {
+    let ran = read(peer, arguments).and_then(|flags| {
         let console = terminal::install(&Settings::default());
-        if request.help {
+        if flags.help {
             return console.raw_output(&help(peer));
         }
         // Before any driver loads: a handler of its own that came first would end the process.
         signals::catch()?;
-        is_selftest = request.command.first().is_some_and(|it| it == "selftest");
-        let ran = run_quern(&translate(peer, request)?, &[Box::new(Factor)]);
+        is_selftest = flags.command.first().is_some_and(|it| it == "selftest");
+        let ran = run_quern(&translate(peer, flags)?, &[Box::new(Factor)]);
         match &ran {
             Ok(()) if is_selftest => console.raw_output("self-test PASSED!\n"),
             Err(error) if is_selftest && error.kind == ErrorKind::WrongAnswer => {
@@ -52,35 +52,35 @@ pub(super) fn run(peer: Peer, arguments: &[OsString], run_quern: RunCommandLine)
     }
 }
 
-fn read(peer: Peer, arguments: &[OsString]) -> Result<Request> {
-    let mut request = Request::default();
+fn read(peer: Peer, arguments: &[OsString]) -> Result<PeerFlags> {
+    let mut flags = PeerFlags::default();
     let mut words = arguments.iter().map(|word| word.to_string_lossy().into_owned()).peekable();
     let command = |words: &[&str]| words.iter().map(|&word| word.into()).collect();
     while let Some(flag) = words.next() {
         let mut value =
             |what| words.next().ok_or_else(|| Error::bad_input(format!("{flag} needs {what}")));
         match (flag.as_str(), peer) {
-            ("-h" | "--help", _) => request.help = true,
-            ("-d", _) => request.device = Some(value("a device")?),
-            ("-v", _) => request.verbosity = Some(number(&flag, &value("a level")?)?),
+            ("-h" | "--help", _) => flags.help = true,
+            ("-d", _) => flags.device = Some(value("a device")?),
+            ("-v", _) => flags.verbosity = Some(number(&flag, &value("a level")?)?),
             ("-tf", _) => {
                 let mut next = || value("an exponent and two bit levels");
                 let exponent: u64 = number(&flag, &next()?)?;
                 let (from, to): (u32, u32) = (number(&flag, &next()?)?, number(&flag, &next()?)?);
-                request.command = command(&["factor"]);
-                request.command.extend([exponent, from.into(), to.into()].map(|it| it.to_string()));
+                flags.command = command(&["factor"]);
+                flags.command.extend([exponent, from.into(), to.into()].map(|it| it.to_string()));
             }
-            ("-st", _) => request.command = command(&["selftest", "factor"]),
-            ("-st2", _) => request.command = command(&["selftest", "factor", "--full"]),
-            ("--timertest" | "--sleeptest", _) => request.command = command(&["devices"]),
+            ("-st", _) => flags.command = command(&["selftest", "factor"]),
+            ("-st2", _) => flags.command = command(&["selftest", "factor", "--full"]),
+            ("--timertest" | "--sleeptest", _) => flags.command = command(&["devices"]),
             ("--CLtest" | "--gpusievetest", Peer::Mfakto) => {
-                request.command = command(&["selftest", "factor"])
+                flags.command = command(&["selftest", "factor"])
             }
             ("--perftest", Peer::Mfakto) => {
                 words.next_if(|repeats| repeats.parse::<u32>().is_ok());
-                request.command = command(&["bench", "factor"]);
+                flags.command = command(&["bench", "factor"]);
             }
-            ("-i" | "--inifile", Peer::Mfakto) => request.ini = Some(value("a file")?),
+            ("-i" | "--inifile", Peer::Mfakto) => flags.ini = Some(value("a file")?),
             // quern builds its kernels again whenever their source or the driver changes.
             ("-r" | "--rebuild", Peer::Mfakto) => {}
             (_, Peer::Mfakto) => {
@@ -91,7 +91,7 @@ fn read(peer: Peer, arguments: &[OsString]) -> Result<Request> {
             }
         }
     }
-    Ok(request)
+    Ok(flags)
 }
 
 fn number<T: std::str::FromStr>(flag: &str, text: &str) -> Result<T> {
@@ -99,22 +99,22 @@ fn number<T: std::str::FromStr>(flag: &str, text: &str) -> Result<T> {
     text.trim().parse().map_err(refusal)
 }
 
-fn translate(peer: Peer, request: Request) -> Result<Vec<OsString>> {
+fn translate(peer: Peer, flags: PeerFlags) -> Result<Vec<OsString>> {
     let mut words = vec!["quern".to_owned()];
-    words.extend(request.command);
+    words.extend(flags.command);
     if words.len() == 1 {
         words.extend(["factor".into(), "--worktodo".into()]);
     }
     if words[1] == "factor" {
         words.push(format!("--like={}", peer.name()));
-        words.extend(request.ini.map(|file| format!("--ini={file}")));
+        words.extend(flags.ini.map(|file| format!("--ini={file}")));
     }
-    match request.verbosity {
+    match flags.verbosity {
         Some(..=0) => words.push("--quiet".into()),
         Some(2..) => words.push("--verbose".into()),
         _ => {}
     }
-    let device = match (request.device.as_deref().unwrap_or("0"), peer) {
+    let device = match (flags.device.as_deref().unwrap_or("0"), peer) {
         (word, _) if word.starts_with('c') => Some("cpu".to_owned()),
         (word, Peer::Mfakto) if word.starts_with('g') => {
             Some(device(peer, 0)?.unwrap_or("gpu".into()))

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use clap::{Arg, Command};
 
-use super::general::RunCommandLine;
+use super::shared_command::RunCommandLine;
 use crate::Error;
 use crate::workloads::factor::gimps::Peer;
 

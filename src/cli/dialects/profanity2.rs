@@ -30,7 +30,7 @@ const BENCHMARK_ZEROS: usize = 16;
 /// `quern key combine --seed FILE --offset HEX --address ADDR` makes the key.
 #[derive(Parser)]
 #[command(name = "profanity2", args_override_self = true)]
-struct Flags {
+struct Profanity2Flags {
     /// The seed's public key: 128 hex digits
     #[arg(short = 'z', long = "publicKey", value_name = "HEX")]
     public_key: Option<String>,
@@ -103,7 +103,7 @@ struct Flags {
     inverse_multiple: Option<u64>,
 }
 
-impl Flags {
+impl Profanity2Flags {
     fn goal(&self) -> Result<Option<Goal>> {
         let scored = |is_asked: bool, mode| {
             is_asked.then(|| (Match::default(), Some(Scoring { mode, least: 1 })))
@@ -153,22 +153,23 @@ impl Flags {
 
 /// Returns the exit status. Like profanity2 it prints errors on standard output.
 pub(super) fn run(arguments: &[OsString]) -> i32 {
-    let (text, status) =
-        match Flags::try_parse_from([&"profanity2".into()].into_iter().chain(arguments)) {
-            Err(refusal) => (refusal.to_string(), i32::from(refusal.use_stderr())),
-            Ok(flags) => match search(&flags) {
-                Ok(()) => return 0,
-                Err(error) if error.kind == ErrorKind::Stopped => return error.kind as i32,
-                Err(error) => (format!("error: {error}\n"), 1),
-            },
-        };
+    let (text, status) = match Profanity2Flags::try_parse_from(
+        [&"profanity2".into()].into_iter().chain(arguments),
+    ) {
+        Err(refusal) => (refusal.to_string(), i32::from(refusal.use_stderr())),
+        Ok(flags) => match search(&flags) {
+            Ok(()) => return 0,
+            Err(error) if error.kind == ErrorKind::Stopped => return error.kind as i32,
+            Err(error) => (format!("error: {error}\n"), 1),
+        },
+    };
     let _ = terminal::print(&hide_keys(&text));
     status
 }
 
-fn search(flags: &Flags) -> Result<()> {
+fn search(flags: &Profanity2Flags) -> Result<()> {
     let Some(goal) = flags.goal()? else {
-        return Flags::command().print_help().context("cannot print the help");
+        return Profanity2Flags::command().print_help().context("cannot print the help");
     };
     let public_key = flags
         .public_key

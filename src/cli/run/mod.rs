@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, CommandFactory, arg, value_parser};
 
-use super::{General, Workloads, open_session};
+use super::{SharedCommand, Workloads, open_session};
 use crate::Result;
 use crate::config::Settings;
 use crate::config::batch::{self, BatchFile};
-use crate::session::{self, Batch, Session};
+use crate::session::{self, CheckedBatchFile, Session};
 
-pub(super) const COMMAND: General = General { command, run };
+pub(super) const COMMAND: SharedCommand = SharedCommand { command, run };
 
 fn command(workloads: Workloads) -> Command {
     with_arguments(Command::new("run"), arg!([FILE]), workloads)
@@ -44,7 +44,7 @@ pub(super) fn read(
     arguments: &ArgMatches,
     session: &Session,
     workloads: Workloads,
-) -> Result<Batch> {
+) -> Result<CheckedBatchFile> {
     let named = arguments.get_one::<PathBuf>("FILE").map(PathBuf::as_path);
     // A file named on the command line is relative to the current folder, not to `--dir`.
     let work_file = named.filter(|file| has_extension(file, "txt"));

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::config::Settings;
 use crate::config::batch::{BatchFile, Entry, Table, keys_of, parse_as_flags};
 use crate::registry::Registry;
-use crate::session::{Batch, BatchJob};
+use crate::session::{CheckedBatchFile, CheckedJob};
 use crate::store::JobKey;
 use crate::workloads::Workload;
 use crate::{Context, Error, Result};
@@ -26,7 +26,7 @@ pub fn batch(
     work_file: Option<&Path>,
     flags: &Table,
     workloads: &[Box<dyn Workload>],
-) -> Result<Batch> {
+) -> Result<CheckedBatchFile> {
     let commands = workloads.iter().map(|it| (&**it, it.commands().swap_remove(0))).collect();
     let settings_keys = keys_of(&Settings::command(), &Table::default())?;
     let mut planner = Planner { commands, settings_keys, shared, flags, seen: HashMap::new() };
@@ -36,7 +36,7 @@ pub fn batch(
         true => vec![planner.work_file(work_file, jobs.is_empty())?],
         false => jobs.iter().map(|job| planner.job(job)).collect::<Result<_>>()?,
     };
-    Ok(Batch { file: file.into(), settings, jobs })
+    Ok(CheckedBatchFile { file: file.into(), settings, jobs })
 }
 
 struct Planner<'a> {
@@ -82,7 +82,7 @@ impl Planner<'_> {
         Ok(settings)
     }
 
-    fn work_file(&self, file: Option<&Path>, has_no_job: bool) -> Result<BatchJob> {
+    fn work_file(&self, file: Option<&Path>, has_no_job: bool) -> Result<CheckedJob> {
         let mut workloads = self.commands.iter().map(|&(workload, _)| workload);
         let found = workloads.find_map(|workload| Some((workload, workload.work_file_flags()?)));
         let (workload, command) = found.ok_or_else(|| Error::bad_input("name a batch file"))?;
@@ -93,7 +93,7 @@ impl Planner<'_> {
         let table = self.layered(self.shared, &keys_of(&command, &Table::default())?);
         let task = workload.plan_work_file(file, &parse_as_flags(command, &table)?, &settings);
         let task = task.map_err(|refusal| place(refusal, &table))?;
-        Ok(BatchJob { place: self.shared.place.clone(), settings, id: None, task })
+        Ok(CheckedJob { place: self.shared.place.clone(), settings, id: None, task })
     }
 
     /// A job that lacks its heading must not start the work file instead. It shows by another
@@ -106,7 +106,7 @@ impl Planner<'_> {
         stray.map_or(Ok(()), |entry| Err(entry.fault("there is no job; start each with [[job]]")))
     }
 
-    fn job(&mut self, job: &Table) -> Result<BatchJob> {
+    fn job(&mut self, job: &Table) -> Result<CheckedJob> {
         let names: Vec<_> = self.commands.iter().map(|(workload, _)| workload.name()).collect();
         let Some(named) = job.get(WORKLOAD_KEY).or(self.shared.get(WORKLOAD_KEY)) else {
             self.check_keys(job, &self.every_key()?)?;
@@ -146,7 +146,7 @@ impl Planner<'_> {
             *repeats += 1;
             format!("{hash}-{repeats}")
         });
-        Ok(BatchJob { place: job.place.clone(), settings, id, task })
+        Ok(CheckedJob { place: job.place.clone(), settings, id, task })
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::cli::selection::{KernelOnDevice, compile_all, map_on_threads};
 use crate::device::{DeviceKind, Reservation};
-use crate::scheduler::{Case, Event, Executor, Run};
+use crate::scheduler::{Case, Event, Executor, JobHandle};
 use crate::session::Stop;
 use crate::store::UnitSet;
 use crate::workloads::{Probe, WholeSearch};
@@ -53,7 +53,7 @@ pub struct Report<'a> {
 }
 
 /// Some of one kernel's checks, which can run in parallel with the rest.
-enum Part<'a> {
+enum CheckGroup<'a> {
     /// Cases with one build key, which one executor serves.
     Cases(Vec<&'a Case>),
     Searches(Vec<&'a WholeSearch>),
@@ -78,14 +78,14 @@ pub fn check_kernels<'a>(
             )
         })
         .collect();
-    let (mut reports, mut parts) = (Vec::new(), Vec::new());
+    let (mut reports, mut groups) = (Vec::new(), Vec::new());
     for (kernels, cases, searches) in &suites {
         for kernel in *kernels {
             let own = plan(kernel, cases.iter().chain(&scope.extra), searches);
             let is_untested = own.is_empty() && kernel.obstacle().is_none();
             let failure =
                 is_untested.then(|| Error::other("its workload has no case that fits it"));
-            parts.extend(own.into_iter().map(|part| (reports.len(), kernel, part)));
+            groups.extend(own.into_iter().map(|group| (reports.len(), kernel, group)));
             reports.push(Report {
                 kernel,
                 passed: Passed::default(),
@@ -94,9 +94,9 @@ pub fn check_kernels<'a>(
             });
         }
     }
-    let programs = parts.iter().filter_map(|(_, kernel, part)| match part {
-        Part::Cases(cases) => Some((*kernel, &cases[0].job)),
-        Part::Searches(_) => None,
+    let programs = groups.iter().filter_map(|(_, kernel, group)| match group {
+        CheckGroup::Cases(cases) => Some((*kernel, &cases[0].job)),
+        CheckGroup::Searches(_) => None,
     });
     compile_all(programs, stop);
     let threads = match device.info.kind {
@@ -105,21 +105,21 @@ pub fn check_kernels<'a>(
         }
         _ => 1,
     };
-    // Only a kernel's first failure is told, and after a hang each further part would wait minutes.
+    // Only a kernel's first failure is told, and after a hang each further group would wait minutes.
     let has_failed = Vec::from_iter(reports.iter().map(|_| AtomicBool::new(false)));
-    let outcomes = map_on_threads(&parts, threads, |(index, kernel, part)| {
+    let outcomes = map_on_threads(&groups, threads, |(index, kernel, group)| {
         let (began, mut passed) = (Instant::now(), Passed::default());
-        let outcome = stop.check().and_then(|()| match part {
+        let outcome = stop.check().and_then(|()| match group {
             _ if has_failed[*index].load(Ordering::Relaxed) => Ok(()),
-            Part::Cases(cases) => check_cases(kernel, cases, scope, stop, &mut passed),
-            Part::Searches(searches) => check_searches(kernel, searches, stop, &mut passed),
+            CheckGroup::Cases(cases) => check_cases(kernel, cases, scope, stop, &mut passed),
+            CheckGroup::Searches(searches) => check_searches(kernel, searches, stop, &mut passed),
         });
         has_failed[*index].fetch_or(outcome.is_err(), Ordering::Relaxed);
         log::debug!("{device}: {}: {passed:?} in {:.1?}", kernel.name(), began.elapsed());
         (passed, began.elapsed(), outcome.err())
     });
     stop.check()?;
-    for ((index, ..), (passed, time, failure)) in parts.iter().zip(outcomes) {
+    for ((index, ..), (passed, time, failure)) in groups.iter().zip(outcomes) {
         let report = &mut reports[*index];
         report.passed.cases += passed.cases;
         report.passed.comparisons += passed.comparisons;
@@ -130,12 +130,12 @@ pub fn check_kernels<'a>(
     Ok(reports)
 }
 
-/// The checks that a kernel can run, in parts that each need one program.
+/// The checks that a kernel can run, in groups that each need one program.
 fn plan<'a>(
     kernel: &KernelOnDevice,
     cases: impl Iterator<Item = &'a Case>,
     searches: &'a [WholeSearch],
-) -> Vec<Part<'a>> {
+) -> Vec<CheckGroup<'a>> {
     let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for case in cases
         .filter(|case| case.job.workload() == kernel.workload.name() && kernel.can_run(&*case.job))
@@ -143,8 +143,8 @@ fn plan<'a>(
         by_key.entry(case.job.build_key()).or_default().push(case);
     }
     let searches: Vec<_> = searches.iter().filter(|search| kernel.can_run(&*search.job)).collect();
-    let searches = (!searches.is_empty()).then_some(Part::Searches(searches));
-    by_key.into_values().map(Part::Cases).chain(searches).collect()
+    let searches = (!searches.is_empty()).then_some(CheckGroup::Searches(searches));
+    by_key.into_values().map(CheckGroup::Cases).chain(searches).collect()
 }
 
 /// Checks cases that share a build key, then the workload's edges and comparisons for that key.
@@ -193,9 +193,9 @@ fn check_searches(
     let submit = |search: &&WholeSearch| {
         scheduler.submit(search.job.clone(), UnitSet::from(0..search.job.units()))
     };
-    let runs: Vec<_> = searches.iter().map(submit).collect::<Result<_>>()?;
-    for (search, run) in searches.iter().zip(runs) {
-        finish(search, &run, stop)
+    let handles: Vec<_> = searches.iter().map(submit).collect::<Result<_>>()?;
+    for (search, handle) in searches.iter().zip(handles) {
+        finish(search, &handle, stop)
             .map_err(|error| error.within(format_args!("search of {}", search.job.title())))?;
         passed.searches += 1;
     }
@@ -203,11 +203,11 @@ fn check_searches(
 }
 
 /// Waits for a search to end, and compares its hits with the known ones.
-fn finish(search: &WholeSearch, run: &Run, stop: &Stop) -> Result<()> {
+fn finish(search: &WholeSearch, handle: &JobHandle, stop: &Stop) -> Result<()> {
     let mut hits = Vec::new();
     loop {
         stop.check()?;
-        match run.next(POLL)? {
+        match handle.next(POLL)? {
             Some(Event::Hits(more)) => hits.extend(more),
             Some(Event::Finished) => break,
             _ => {}

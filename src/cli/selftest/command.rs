@@ -8,25 +8,27 @@ use serde_json::json;
 use super::checks::{Report, Scope, check_kernels};
 use crate::cli::kernel_table::KernelTable;
 use crate::cli::selection::KernelSelection;
-use crate::cli::{General, Workloads};
+use crate::cli::{SharedCommand, Workloads};
 use crate::device::Reservation;
 use crate::scheduler::Case;
 use crate::session::Session;
 use crate::{Context, Error, ErrorKind, Result};
 
-pub(in crate::cli) const COMMAND: General = General {
+pub(in crate::cli) const COMMAND: SharedCommand = SharedCommand {
     command: |workloads| {
-        Arguments::augment_args(Command::new("selftest").arg(KernelSelection::argument(workloads)))
-            .about("Check every kernel on each device against known answers")
-            .after_help(
-                "Examples:\n  quern selftest\n  quern selftest factor --full --factors mine.csv",
-            )
+        SelftestFlags::augment_args(
+            Command::new("selftest").arg(KernelSelection::argument(workloads)),
+        )
+        .about("Check every kernel on each device against known answers")
+        .after_help(
+            "Examples:\n  quern selftest\n  quern selftest factor --full --factors mine.csv",
+        )
     },
     run,
 };
 
 #[derive(Args)]
-struct Arguments {
+struct SelftestFlags {
     /// Take all the known answers, and not a sample
     #[arg(long)]
     full: bool,
@@ -41,8 +43,8 @@ struct Arguments {
 }
 
 fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
-    let Arguments { full, factors, seed } =
-        Arguments::from_arg_matches(matches).refuse("selftest")?;
+    let SelftestFlags { full, factors, seed } =
+        SelftestFlags::from_arg_matches(matches).refuse("selftest")?;
     let selection = KernelSelection::new(matches, &session.settings, workloads)?;
     let extra = factors.map_or(Ok(Vec::new()), |path| read_cases(&selection, path))?;
     let scope = Scope { full, seed: seed.unwrap_or_else(|| fastrand::u32(..).into()), extra };

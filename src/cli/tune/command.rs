@@ -11,7 +11,7 @@ use crate::cli::kernel_table::{KernelTable, percent, sizes};
 use crate::cli::measure::measure;
 use crate::cli::selection::{KernelOnDevice, KernelSelection};
 use crate::cli::terminal::three_digits;
-use crate::cli::{General, Workloads};
+use crate::cli::{SharedCommand, Workloads};
 use crate::config::parse_duration;
 use crate::scheduler::Job;
 use crate::session::Session;
@@ -22,9 +22,9 @@ use crate::{Context, Result};
 const TRIALS: u32 = 80;
 const LONGEST_TRIAL: Duration = Duration::from_secs(2);
 
-pub(in crate::cli) const COMMAND: General = General {
+pub(in crate::cli) const COMMAND: SharedCommand = SharedCommand {
     command: |workloads| {
-        Arguments::augment_args(Command::new("tune").arg(KernelSelection::argument(workloads)))
+        TuneFlags::augment_args(Command::new("tune").arg(KernelSelection::argument(workloads)))
             .about("Find and save the fastest kernels and sizes for each device")
             .after_help("Examples:\n  quern tune\n  quern tune factor --time 2m")
     },
@@ -32,7 +32,7 @@ pub(in crate::cli) const COMMAND: General = General {
 };
 
 #[derive(Args)]
-struct Arguments {
+struct TuneFlags {
     /// How long to search, for each workload on each device; checking the winner comes on top
     #[arg(long, value_name = "TIME", default_value = "36s", value_parser = parse_duration)]
     time: Duration,
@@ -43,7 +43,7 @@ struct Arguments {
 }
 
 fn run(matches: &ArgMatches, session: &Session, workloads: Workloads) -> Result<()> {
-    let arguments = Arguments::from_arg_matches(matches).refuse("tune")?;
+    let arguments = TuneFlags::from_arg_matches(matches).refuse("tune")?;
     let selection = KernelSelection::new(matches, &session.settings, workloads)?;
     if arguments.forget {
         return forget(&selection, session);

@@ -51,6 +51,7 @@ pub struct Client {
 struct Health {
     /// The shared consumer, with the count of connections at the time when it was seen to exist.
     consumer: Option<(PullConsumer, u64)>,
+    /// Grows with each new consumer.
     epoch: u64,
     /// The server's time, and when it was read.
     clock: Option<(Timestamp, Instant)>,
@@ -58,11 +59,19 @@ struct Health {
     stopped_at: Option<Instant>,
 }
 
+/// How far a topic has been read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ReadPosition {
+    epoch: u64,
+    /// The number of the last message read, or 0.
+    pub sequence: u64,
+}
+
 /// A chunk's message, which is this worker's for as long as it keeps answering.
 pub(super) type Lease = Message;
 
 /// How the queue of chunks stands.
-pub(super) struct Backlog {
+pub(super) struct ChunkCounts {
     pub waiting: u64,
     pub leased: u64,
     /// Every chunk up to this sequence number has been dealt with.
@@ -102,9 +111,16 @@ impl Client {
         result.ok()
     }
 
-    /// A number that changes whenever the server may have lost messages and reused their numbers.
-    pub(super) fn epoch(&self) -> Result<u64> {
-        self.consumer().map(|_| self.health().epoch)
+    /// Fails during an outage.
+    pub(super) fn check_connection(&self) -> Result<()> {
+        self.consumer().map(drop)
+    }
+
+    /// The position, or the start if the server may since have lost messages and reused their numbers.
+    pub(super) fn still_valid(&self, position: ReadPosition) -> Result<ReadPosition> {
+        self.check_connection()?;
+        let epoch = self.health().epoch;
+        Ok(if position.epoch == epoch { position } else { ReadPosition { epoch, sequence: 0 } })
     }
 
     /// The time by the server's clock.
@@ -313,12 +329,12 @@ impl Client {
         self.ask(lease.double_ack_with(kind))
     }
 
-    pub(super) fn backlog(&self) -> Result<Backlog> {
+    pub(super) fn chunk_counts(&self) -> Result<ChunkCounts> {
         let mut consumer = self.consumer()?;
         self.call(async {
             let info = consumer.info().await?;
             let (waiting, leased) = (info.num_pending, info.num_ack_pending as u64);
-            Ok(Backlog { waiting, leased, settled: info.ack_floor.stream_sequence })
+            Ok(ChunkCounts { waiting, leased, settled: info.ack_floor.stream_sequence })
         })
     }
 }

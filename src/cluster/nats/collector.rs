@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::Client;
-use super::client::Backlog;
+use super::client::ChunkCounts;
 use super::faults::FaultList;
-use super::messages::{JobId, JobRecord, State, StreamKind, SubmissionId, Topic};
+use super::messages::{JobId, JobRecord, RecordState, StreamKind, SubmissionId, Topic};
 use super::reader::Reader;
 use super::records::{self, Cursor, StoredRecord};
 use super::tally::Tally;
 use crate::scheduler::{Event, Fault, Job, size_of_units};
-use crate::session::{Backend, Run, SearchOptions};
+use crate::session::{Backend, SearchOptions, Submission};
 use crate::store::{Progress, UnitSet, Unreadable};
 use crate::sync::IgnorePoison;
 use crate::{Error, Result};
@@ -79,8 +79,7 @@ impl Collector {
         self.closed().last_cleanup = Instant::now();
         let now = self.client.now();
         let is_spent = |record: &&JobRecord| {
-            let is_old =
-                matches!(record.state, State::Collected(then) if now >= then.plus(KEEPING_TIME));
+            let is_old = matches!(record.state, RecordState::Collected(then) if now >= then.plus(KEEPING_TIME));
             is_old || recorded.contains(&record.id())
         };
         let all = records::all(&self.client)?;
@@ -132,7 +131,7 @@ impl Collector {
         time_limit: Option<Duration>,
         dependents: Vec<JobId>,
     ) -> Result<JobRecord> {
-        let (submission, total, state) = (SubmissionId::fresh(), job.units(), State::Open);
+        let (submission, total, state) = (SubmissionId::fresh(), job.units(), RecordState::Open);
         let wanted = JobRecord {
             job: job.key(None),
             submission,
@@ -190,7 +189,7 @@ impl Backend for Collector {
         units: UnitSet,
         earlier: &Progress,
         options: &SearchOptions,
-    ) -> Result<Box<dyn Run>> {
+    ) -> Result<Box<dyn Submission>> {
         let record = self.enqueue(&*job, units.clone(), options.time_limit, Vec::new())?;
         Ok(Box::new(Collection {
             collector: self.clone(),
@@ -233,7 +232,7 @@ struct Collection {
 /// How a job stood before its results were read.
 struct Snapshot {
     record: JobRecord,
-    backlog: Backlog,
+    chunk_counts: ChunkCounts,
     cursor: Cursor,
     last_chunk: u64,
 }
@@ -249,11 +248,12 @@ impl Collection {
             self.reader = Reader::new(record.submission.all(StreamKind::Results));
         }
         // In this order, a chunk that comes meanwhile counts as outstanding.
-        let (backlog, cursor) = (client.backlog()?, Cursor::find(client, record.submission)?);
+        let (chunk_counts, cursor) =
+            (client.chunk_counts()?, Cursor::find(client, record.submission)?);
         let last_chunk =
             client.last(&record.submission.all(StreamKind::Work))?.map_or(0, |it| it.sequence);
         self.last_snapshot = Some(Instant::now());
-        Ok(Snapshot { record, backlog, cursor, last_chunk })
+        Ok(Snapshot { record, chunk_counts, cursor, last_chunk })
     }
 
     /// Reads some results. Returns whether there were none left to read.
@@ -302,20 +302,21 @@ impl Collection {
     /// With all results read and the search still going, queues whatever nobody is going to do.
     fn requeue_lost(
         &mut self,
-        Snapshot { record, backlog, cursor, last_chunk }: Snapshot,
+        Snapshot { record, chunk_counts, cursor, last_chunk }: Snapshot,
     ) -> Result<()> {
         let client = &self.collector.client;
         if let Some(deadline) = cursor.deadline.filter(|&deadline| client.now() >= deadline) {
             self.is_time_up = client.now() >= deadline.plus(GRACE_AFTER_DEADLINE);
             return Ok(());
         }
-        if record.state != State::Open {
-            return records::update_state(client, &record.id(), |_| Some(State::Open));
+        if record.state != RecordState::Open {
+            return records::update_state(client, &record.id(), |_| Some(RecordState::Open));
         }
         // A restarted server may keep a lease that nobody holds, so silence counts too.
         let is_silent = self.last_news.elapsed() > 2 * client.lease_time()? + LONGEST_WINDOW;
         let lost = self.tally.left.without(&cursor.uncut(&record));
-        if !lost.is_empty() && (backlog.settled >= last_chunk || is_silent && backlog.waiting == 0)
+        if !lost.is_empty()
+            && (chunk_counts.settled >= last_chunk || is_silent && chunk_counts.waiting == 0)
         {
             log::info!(
                 "{} units of {} have no result, and are queued again",
@@ -336,7 +337,7 @@ impl Collection {
         let ids: Vec<_> = [self.record.id()].into_iter().chain(needless).collect();
         self.collector.closed().ids.extend(ids.iter().cloned());
         for id in &ids {
-            records::update_state(client, id, |_| Some(State::Collected(client.now())))?;
+            records::update_state(client, id, |_| Some(RecordState::Collected(client.now())))?;
         }
         self.reader.close(client)?;
         // A collector that waits for more work never comes to `delete_recorded`.
@@ -345,7 +346,7 @@ impl Collection {
     }
 }
 
-impl Run for Collection {
+impl Submission for Collection {
     fn next(&mut self, timeout: Duration) -> Result<Option<Event>> {
         if self.is_postponed {
             return Ok(None);

@@ -1,6 +1,6 @@
 //! The kernels that workers have barred.
 
-use super::client::Client;
+use super::client::{Client, ReadPosition};
 use super::messages::{Timestamp, Topic, decode};
 use crate::Result;
 use crate::scheduler::Fault;
@@ -9,19 +9,15 @@ use crate::scheduler::Fault;
 #[derive(Default)]
 pub struct FaultList {
     faults: Vec<(Fault, Timestamp)>,
-    /// The client's epoch, and the number of the last message that was read in it.
-    read_up_to: (u64, u64),
+    position: ReadPosition,
 }
 
 impl FaultList {
     /// Reads the new ones.
     pub fn refresh(&mut self, client: &Client) -> Result<()> {
-        let epoch = client.epoch()?;
-        if self.read_up_to.0 != epoch {
-            self.read_up_to = (epoch, 0);
-        }
-        while let Some(message) = client.next(&Topic::faults(), self.read_up_to.1)? {
-            self.read_up_to.1 = message.sequence;
+        self.position = client.still_valid(self.position)?;
+        while let Some(message) = client.next(&Topic::faults(), self.position.sequence)? {
+            self.position.sequence = message.sequence;
             match decode(&message.payload).map(|fault| (fault, Timestamp::of(message.time))) {
                 Ok(entry) if self.faults.contains(&entry) => {}
                 Ok(entry) => self.faults.push(entry),

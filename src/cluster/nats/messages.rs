@@ -151,13 +151,13 @@ pub struct JobRecord {
     /// Jobs that a hit of this one makes needless.
     #[serde(rename = "sequels")]
     pub dependents: Vec<JobId>,
-    pub state: State,
+    pub state: RecordState,
 }
 
 /// Only an open job is worked on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum RecordState {
     Open,
     /// A worker found it satisfied or needless. A collector that disagrees opens it again.
     Satisfied,

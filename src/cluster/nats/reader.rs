@@ -6,7 +6,7 @@ use async_nats::jetstream::Message;
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
 use futures_util::TryStreamExt;
 
-use super::client::{Client, FETCH_LIMIT};
+use super::client::{Client, FETCH_LIMIT, ReadPosition};
 use super::messages::Topic;
 use crate::Result;
 
@@ -18,36 +18,31 @@ const IDLE_LIMIT: Duration = Duration::from_secs(3600);
 /// After any trouble it starts over, so messages may repeat.
 pub struct Reader {
     topic: Topic,
-    /// The client's epoch, in which the other fields hold.
-    epoch: u64,
     consumer: Option<PullConsumer>,
-    /// The number of the last message read.
-    position: u64,
+    position: ReadPosition,
 }
 
 impl Reader {
     pub fn new(topic: Topic) -> Self {
-        Self { topic, epoch: 0, consumer: None, position: 0 }
+        Self { topic, consumer: None, position: ReadPosition::default() }
     }
 
     /// The number of the topic's last message, or 0.
     fn end(&mut self, client: &Client) -> Result<u64> {
-        let epoch = client.epoch()?;
-        if std::mem::replace(&mut self.epoch, epoch) != epoch {
-            (self.consumer, self.position) = (None, 0);
-        }
+        self.position = client.still_valid(self.position)?;
+        self.consumer.take_if(|_| self.position.sequence == 0);
         Ok(client.last(&self.topic)?.map_or(0, |message| message.sequence))
     }
 
     /// The next messages, or `None` if all have been read.
     pub fn read(&mut self, client: &Client) -> Result<Option<Vec<Message>>> {
-        (self.end(client)? > self.position).then(|| self.fetch(client)).transpose()
+        (self.end(client)? > self.position.sequence).then(|| self.fetch(client)).transpose()
     }
 
     /// Visits all the messages that are there now.
     pub fn read_all(mut self, client: &Client, mut visit: impl FnMut(&Message)) -> Result<()> {
         let end = self.end(client)?;
-        while self.position < end
+        while self.position.sequence < end
             && let Some(messages) = self.read(client)?
         {
             messages.iter().for_each(&mut visit);
@@ -69,18 +64,18 @@ impl Reader {
         let messages: Vec<_> =
             client.call(async { request.messages().await?.try_collect().await })?;
         // A consumer that has nothing, though the topic has more, has lost its place.
-        self.position = messages
+        self.position.sequence = messages
             .last()
             .and_then(|last| last.info().ok())
             .map_or(0, |info| info.stream_sequence);
-        self.consumer = (self.position > 0).then_some(consumer);
+        self.consumer = (self.position.sequence > 0).then_some(consumer);
         Ok(messages)
     }
 
     /// Frees its consumer now, which matters where there are many readers in a row. Another read
     /// starts from the first message.
     pub fn close(&mut self, client: &Client) -> Result<()> {
-        self.position = 0;
+        self.position.sequence = 0;
         let Some(consumer) = self.consumer.take() else {
             return Ok(());
         };

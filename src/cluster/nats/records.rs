@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Client;
 use super::messages::{
-    Chunk, JobId, JobRecord, State, StreamKind, SubmissionId, Timestamp, decode,
+    Chunk, JobId, JobRecord, RecordState, StreamKind, SubmissionId, Timestamp, decode,
 };
 use crate::scheduler::Job;
 use crate::store::{UnitSet, Unreadable};
@@ -59,7 +59,7 @@ pub fn all(client: &Client) -> Result<Vec<JobRecord>> {
 pub fn update_state(
     client: &Client,
     id: &JobId,
-    change: impl Fn(&JobRecord) -> Option<State>,
+    change: impl Fn(&JobRecord) -> Option<RecordState>,
 ) -> Result<()> {
     loop {
         let stored = StoredRecord::find(client, id)?;
@@ -77,7 +77,7 @@ pub fn update_state(
 /// Deletes a job with its chunks and results. Its workers stop within a second or two.
 pub fn delete(client: &Client, record: &JobRecord) -> Result<()> {
     update_state(client, &record.id(), |it| {
-        (it.state == State::Open).then(|| State::Collected(client.now()))
+        (it.state == RecordState::Open).then(|| RecordState::Collected(client.now()))
     })?;
     client.purge(&record.submission.all(StreamKind::Work))?;
     client.purge(&record.submission.all(StreamKind::Results))?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Client;
 use super::faults::FaultList;
-use super::messages::{JobRecord, Presence, State, StreamKind, decode};
+use super::messages::{JobRecord, Presence, RecordState, StreamKind, decode};
 use super::reader::Reader;
 use super::records::{self, Cursor};
 use super::tally::Tally;
@@ -54,8 +54,8 @@ impl Overview {
         let jobs = all.iter().map(|record| JobStatus::take(client, record, &faults, workloads));
         let jobs = jobs.collect::<Result<_>>()?;
         let workers = workers(client)?;
-        let backlog = client.backlog()?;
-        Ok(Self { jobs, waiting: backlog.waiting, leased: backlog.leased, workers })
+        let chunk_counts = client.chunk_counts()?;
+        Ok(Self { jobs, waiting: chunk_counts.waiting, leased: chunk_counts.leased, workers })
     }
 }
 
@@ -90,12 +90,12 @@ impl JobStatus {
         })?;
         status.units_done = record.total - tally.left.len();
         status.state = match record.state {
-            State::Collected(_) => "collected",
-            State::Satisfied => "satisfied",
-            State::Open if tally.left.is_empty() => "finished",
-            State::Open if client.has_passed(cursor.deadline) => "timed-out",
-            State::Open if cursor.sequence > 0 => "running",
-            State::Open => "waiting",
+            RecordState::Collected(_) => "collected",
+            RecordState::Satisfied => "satisfied",
+            RecordState::Open if tally.left.is_empty() => "finished",
+            RecordState::Open if client.has_passed(cursor.deadline) => "timed-out",
+            RecordState::Open if cursor.sequence > 0 => "running",
+            RecordState::Open => "waiting",
         };
         Ok(status)
     }

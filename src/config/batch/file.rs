@@ -21,8 +21,11 @@ pub struct BatchFile {
 impl BatchFile {
     /// Reads the text of the file with this `name`.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
-        let source =
-            Source { text, name, line_ends: text.match_indices('\n').map(|(at, _)| at).collect() };
+        let source = TomlText {
+            text,
+            name,
+            line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
+        };
         let root = DeTable::parse(text).map_err(|error| {
             let at = error.span().map_or(0, |span| span.start);
             let line = text[text[..at].rfind('\n').map_or(0, |end| end + 1)..].lines();
@@ -52,13 +55,13 @@ impl BatchFile {
     }
 }
 
-struct Source<'a> {
+struct TomlText<'a> {
     text: &'a str,
     name: &'a str,
     line_ends: Vec<usize>,
 }
 
-impl Source<'_> {
+impl TomlText<'_> {
     fn place(&self, at: usize) -> Rc<str> {
         let line = self.line_ends.partition_point(|&end| end < at) + 1;
         format!("{}:{line}", self.name).into()

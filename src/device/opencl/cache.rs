@@ -26,13 +26,13 @@ impl ProgramCache {
     pub fn get_or_build(
         &self,
         hash: &str,
-        build: impl FnOnce() -> Result<Arc<Handle>>,
+        build: impl FnOnce() -> Result<Handle>,
     ) -> Result<Arc<Handle>> {
         let slot = self.slot(hash);
         let mut slot = slot.lock().ignore_poison();
         match &*slot {
             Some(program) => Ok(program.clone()),
-            None => Ok(slot.insert(build()?).clone()),
+            None => Ok(slot.insert(Arc::new(build()?)).clone()),
         }
     }
 

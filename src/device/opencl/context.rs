@@ -9,7 +9,7 @@ use opencl3::event::{release_event, wait_for_events};
 
 use super::cache::ProgramCache;
 use super::handle::{DeviceId, Handle, checked};
-use super::staging::{Block, StagingPool};
+use super::staging::{PinnedBlock, StagingPool};
 use crate::Result;
 use crate::device::info::DeviceInfo;
 
@@ -59,7 +59,7 @@ impl Context {
     }
 
     /// An idle block of pinned memory, of at least `bytes`.
-    pub(super) fn take_block(&self, bytes: usize) -> Result<Block> {
+    pub(super) fn take_block(&self, bytes: usize) -> Result<PinnedBlock> {
         self.0.staging.take(self.handle(), &self.0.blocking_queue, bytes)
     }
 
@@ -74,7 +74,7 @@ impl Context {
     }
 
     /// Takes a block back, though its transfer may still run.
-    pub(super) fn give_back(&self, block: Block) {
+    pub(super) fn give_back(&self, block: PinnedBlock) {
         self.0.staging.give_back(block);
     }
 }

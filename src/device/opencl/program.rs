@@ -1,22 +1,22 @@
-//! Compiled programs and their kernels.
+//! Builds programs, or loads them from the cache.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use bytemuck::Pod;
-use opencl3::kernel::{create_kernel, release_kernel, set_kernel_arg};
+use opencl3::kernel::{create_kernel, release_kernel};
 use opencl3::program::{
     CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG, build_program, create_program_with_binary,
     create_program_with_source, get_program_build_info, get_program_info, release_program,
 };
 
-use super::buffer::Buffer;
 use super::cache::BinaryFile;
 use super::context::Context;
 use super::handle::{Handle, checked};
-use crate::config::Settings;
+use super::kernel::Kernel;
+use super::queue::Queue;
+use crate::config::{Settings, WaitMode};
 use crate::device::info::DeviceKind;
 use crate::device::source::Source;
 use crate::{Context as _, Error, Result};
@@ -27,7 +27,11 @@ const OUT_OF_LOCAL_MEMORY: [&str; 3] =
 
 /// A program built for one device. Clones share it.
 #[derive(Clone)]
-pub struct Program(Arc<Handle>);
+pub struct Program {
+    handle: Arc<Handle>,
+    context: Context,
+    wait: WaitMode,
+}
 
 impl Program {
     /// Builds the source, or loads what an earlier run built from it.
@@ -42,8 +46,9 @@ impl Program {
                 .and_then(|()| std::fs::write(&path, &source.text))
                 .refuse(format_args!("--save-source {}", folder.display()))?;
         }
-        let build = || Ok(Self::load_or_compile(context, source, &options, &hash, settings)?.0);
-        context.programs().get_or_build(&hash, build).map(Self)
+        let build = || Self::load_or_compile(context, source, &options, &hash, settings);
+        let handle = context.programs().get_or_build(&hash, build)?;
+        Ok(Self { handle, context: context.clone(), wait: settings.wait })
     }
 
     fn load_or_compile(
@@ -52,7 +57,7 @@ impl Program {
         options: &CStr,
         hash: &str,
         settings: &Settings,
-    ) -> Result<Self> {
+    ) -> Result<Handle> {
         let (info, began) = (context.info(), Instant::now());
         // PoCL keeps its own cache, and takes seconds to export a binary.
         let is_worth_caching = info.kind == DeviceKind::Gpu && !settings.show_build_log;
@@ -67,7 +72,7 @@ impl Program {
         let program = Self::compile(context, source, options, settings.show_build_log)?;
         log::debug!("compiled program {hash} in {:.1?}", began.elapsed());
         if let Some(file) = file
-            && let Ok(binaries) = get_program_info(program.0.raw, CL_PROGRAM_BINARIES)
+            && let Ok(binaries) = get_program_info(program.raw, CL_PROGRAM_BINARIES)
             && let Some(binary) = binaries.to_vec_vec_uchar().first()
         {
             file.save(binary);
@@ -75,21 +80,16 @@ impl Program {
         Ok(program)
     }
 
-    fn load(context: &Context, binary: &[u8], options: &CStr) -> Result<Self> {
+    fn load(context: &Context, binary: &[u8], options: &CStr) -> Result<Handle> {
         let devices = [context.device().0];
         // SAFETY: the device is the context's own.
         let made = unsafe { create_program_with_binary(context.handle().raw, &devices, &[binary]) };
         let handle = Handle::new("to load a program", made, release_program)?;
         checked("to link", build_program(handle.raw, &devices, options, None, null_mut()))?;
-        Ok(Self(Arc::new(handle)))
+        Ok(handle)
     }
 
-    pub(in crate::device) fn compile(
-        context: &Context,
-        source: &Source,
-        options: &CStr,
-        show: bool,
-    ) -> Result<Self> {
+    fn compile(context: &Context, source: &Source, options: &CStr, show: bool) -> Result<Handle> {
         // Oclgrind crashes if two threads compile at once.
         static COMPILER: Mutex<()> = Mutex::new(());
         let _lock = (context.info().platform == "Oclgrind").then(|| COMPILER.lock());
@@ -111,49 +111,18 @@ impl Program {
         if show {
             log::info!("build log: {}", if log.is_empty() { "empty" } else { log });
         }
-        Ok(Self(Arc::new(handle)))
+        Ok(handle)
+    }
+
+    /// A new queue on its device. Each stream makes its own.
+    pub fn queue(&self) -> Result<Queue> {
+        Queue::new(&self.context, self.wait)
     }
 
     /// One of the program's kernels. Each stream makes its own.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let call = format!("to find kernel {name}");
-        let made = create_kernel(self.0.raw, &CString::new(name).context(&call)?);
+        let made = create_kernel(self.handle.raw, &CString::new(name).context(&call)?);
         Handle::new(&call, made, release_kernel).map(Kernel)
-    }
-}
-
-/// An entry point of a program.
-pub struct Kernel(Handle);
-
-impl Kernel {
-    pub(super) fn bind(&mut self, arguments: &[&dyn Argument]) -> Result<*mut c_void> {
-        for (index, argument) in (0..).zip(arguments) {
-            let bytes = argument.bytes();
-            // SAFETY: the driver checks the size and copies the bytes during the call.
-            let set =
-                unsafe { set_kernel_arg(self.0.raw, index, bytes.len(), bytes.as_ptr().cast()) };
-            checked("to set a kernel's argument", set)?;
-        }
-        Ok(self.0.raw)
-    }
-}
-
-/// What a kernel can take: a [`Buffer`], or plain data laid out as the kernel declares it.
-pub trait Argument {
-    /// The bytes that the driver gets.
-    fn bytes(&self) -> &[u8];
-}
-
-impl<T: Pod> Argument for T {
-    fn bytes(&self) -> &[u8] {
-        bytemuck::bytes_of(self)
-    }
-}
-
-impl<T> Argument for Buffer<T> {
-    fn bytes(&self) -> &[u8] {
-        let handle = std::ptr::from_ref(&self.handle.raw);
-        // SAFETY: these are the bytes of the handle, which lives as long as `self`.
-        unsafe { std::slice::from_raw_parts(handle.cast(), size_of::<*mut c_void>()) }
     }
 }

@@ -13,8 +13,8 @@ use opencl3::event::{release_event, wait_for_events};
 use super::buffer::Buffer;
 use super::context::Context;
 use super::handle::{Handle, checked};
-use super::program::{Argument, Kernel};
-use super::staging::Block;
+use super::kernel::{Argument, Kernel};
+use super::staging::PinnedBlock;
 use crate::Result;
 use crate::config::WaitMode;
 
@@ -117,7 +117,7 @@ impl Queue {
 
 /// Data on its way from the device.
 pub struct Download<T> {
-    block: Option<Block>,
+    block: Option<PinnedBlock>,
     bytes: usize,
     context: Context,
     wait: WaitMode,

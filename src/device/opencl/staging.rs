@@ -20,7 +20,7 @@ use crate::sync::IgnorePoison;
 const SMALLEST_BLOCK: usize = 1 << 17;
 
 /// A mapped block, and the last transfer that used it.
-pub(super) struct Block {
+pub(super) struct PinnedBlock {
     buffer: Option<Handle>,
     pub host: *mut u8,
     size: usize,
@@ -28,9 +28,9 @@ pub(super) struct Block {
 }
 
 // SAFETY: the block is the only owner of the mapped memory.
-unsafe impl Send for Block {}
+unsafe impl Send for PinnedBlock {}
 
-impl Block {
+impl PinnedBlock {
     /// Whether the driver is done with the memory; an error if the transfer failed.
     pub fn is_idle(&self) -> Result<bool> {
         let Some(event) = &self.transfer else {
@@ -42,7 +42,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for PinnedBlock {
     fn drop(&mut self) {
         // A transfer may still write here, and a hung device must not be waited for.
         if self.is_idle() != Ok(true) {
@@ -54,26 +54,26 @@ impl Drop for Block {
 /// The blocks of one context that no caller holds.
 #[derive(Default)]
 pub(super) struct StagingPool {
-    blocks: Mutex<Vec<Block>>,
+    blocks: Mutex<Vec<PinnedBlock>>,
 }
 
 impl StagingPool {
     /// An idle block of at least `bytes`. A new one is mapped through `queue`.
-    pub fn take(&self, context: &Handle, queue: &Handle, bytes: usize) -> Result<Block> {
+    pub fn take(&self, context: &Handle, queue: &Handle, bytes: usize) -> Result<PinnedBlock> {
         let size = bytes.next_power_of_two().max(SMALLEST_BLOCK);
         let mut blocks = self.blocks.lock().ignore_poison();
-        let fits = |block: &Block| block.size == size && block.is_idle() == Ok(true);
+        let fits = |block: &PinnedBlock| block.size == size && block.is_idle() == Ok(true);
         match blocks.iter().position(fits) {
             Some(at) => Ok(blocks.remove(at)),
             None => Self::map_new(context, queue, size),
         }
     }
 
-    pub fn give_back(&self, block: Block) {
+    pub fn give_back(&self, block: PinnedBlock) {
         self.blocks.lock().ignore_poison().push(block);
     }
 
-    fn map_new(context: &Handle, queue: &Handle, size: usize) -> Result<Block> {
+    fn map_new(context: &Handle, queue: &Handle, size: usize) -> Result<PinnedBlock> {
         // SAFETY: with this flag the driver supplies the host memory.
         let made = unsafe { create_buffer(context.raw, CL_MEM_ALLOC_HOST_PTR, size, null_mut()) };
         let buffer = Handle::new("to allocate pinned memory", made, release_mem_object)?;
@@ -84,6 +84,6 @@ impl StagingPool {
             enqueue_map_buffer(queue, buffer, 1, access, 0, size, &mut host, 0, null())
         };
         Handle::new("to map memory", mapped, release_event)?;
-        Ok(Block { buffer: Some(buffer), host: host.cast(), size, transfer: None })
+        Ok(PinnedBlock { buffer: Some(buffer), host: host.cast(), size, transfer: None })
     }
 }

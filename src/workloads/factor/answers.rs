@@ -21,15 +21,15 @@ pub struct KnownFactor {
     pub factor: u128,
 }
 
-static MERSENNE: LazyLock<Vec<Row>> =
+static MERSENNE: LazyLock<Vec<ExponentAndFactor>> =
     LazyLock::new(|| rows(include_str!("../../../selftest/factor/mersenne-factors.csv")));
-static WAGSTAFF: LazyLock<Vec<Row>> =
+static WAGSTAFF: LazyLock<Vec<ExponentAndFactor>> =
     LazyLock::new(|| rows(include_str!("../../../selftest/factor/wagstaff-factors.csv")));
 
 /// An exponent and a prime factor. Making numbers of them all would slow every start.
-type Row = (u64, u128);
+type ExponentAndFactor = (u64, u128);
 
-fn rows(table: &str) -> Vec<Row> {
+fn rows(table: &str) -> Vec<ExponentAndFactor> {
     let row = |line: &str| {
         let mut fields = line.strip_suffix(",1")?.split(',');
         Some((fields.next()?.parse().ok()?, fields.next()?.parse().ok()?))
@@ -37,7 +37,7 @@ fn rows(table: &str) -> Vec<Row> {
     table.lines().filter_map(row).collect()
 }
 
-fn known((exponent, factor): Row, wagstaff: bool) -> KnownFactor {
+fn known((exponent, factor): ExponentAndFactor, wagstaff: bool) -> KnownFactor {
     KnownFactor {
         number: Number::new(exponent, wagstaff).expect("the table's exponents are prime"),
         factor,
@@ -120,11 +120,11 @@ pub fn for_start_up(job: &FactorJob) -> Vec<Case> {
 
 /// The greatest factor of the octic, the cubic and the linear part; and one in a small ring of
 /// each form, among so many candidates that the sieve fits its tables to the ring.
-fn for_each_part(rising: &[Row], wagstaff: bool, sieve: Sieve) -> Vec<Case> {
+fn for_each_part(rising: &[ExponentAndFactor], wagstaff: bool, sieve: Sieve) -> Vec<Case> {
     let parts: [fn(u128) -> bool; 3] =
         [|q| q % 8 == 1, |q| q % 8 != 1 && q % 3 == 1, |q| q % 8 != 1 && q % 3 == 2];
     let case = |part: usize, ring_bits: Range<u32>, length: u64| {
-        let is_wanted = |&&(p, q): &&Row| {
+        let is_wanted = |&&(p, q): &&ExponentAndFactor| {
             parts[part](q) && ring_bits.contains(&(q / u128::from(p).pow(2)).max(1).ilog2())
         };
         let mut rows = rising.iter().rev().filter(is_wanted);

@@ -18,7 +18,7 @@ use crate::session::Task;
 /// Find the prime factors of a Mersenne number between 2^FROM and 2^TO
 #[derive(Debug, Parser)]
 #[command(name = NAME, after_help = "Example:\n  quern factor 66362159 50 58")]
-pub struct Arguments {
+pub struct FactorFlags {
     /// The prime exponent P of 2^P - 1, from 3 to 2^40
     #[arg(value_name = "P", required_unless_present = "worktodo", value_parser = parse_exponent)]
     #[arg(conflicts_with = "worktodo")]
@@ -55,7 +55,7 @@ fn parse_k_range(text: &str) -> Result<RangeInclusive<u64>, String> {
     if range.is_empty() { Err("FIRST is above LAST".into()) } else { Ok(range) }
 }
 
-impl Arguments {
+impl FactorFlags {
     /// The exponent and levels, or `None` for a work file.
     fn range(&self) -> Option<(u64, u32, u32)> {
         Some((self.exponent?, self.from?, self.to?))

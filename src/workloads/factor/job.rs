@@ -20,9 +20,12 @@ pub const GREATEST_LEVEL: u32 = 96;
 /// `auto` takes the lattice layout if the range holds this many times p² numbers, and this many
 /// values of k. Smaller rings sieve too poorly, and a shorter job does not repay their tables.
 const AUTO_RING_SIZE: u128 = 1 << 15;
-const AUTO_LENGTH: u64 = 1 << 41;
+const AUTO_LENGTH: u64 = 1 << 39;
 
-/// From this many times p² numbers on, the rings' tables cost about a second on an H100, so `auto`
+/// A smaller exponent's test has so few steps that a ring's sieve costs more than it saves.
+const AUTO_EXPONENT: u64 = 1 << 9;
+
+/// From this many times p² numbers on, the rings' tables take 16 cores 0.15 s, so `auto`
 /// asks for four times as many values of k.
 const LARGE_RING_SIZE: u128 = 1 << 23;
 
@@ -157,7 +160,9 @@ impl FactorJob {
             LayoutChoice::Auto => {
                 let size = ((1u128 << to) - (1 << from)) / u128::from(number.exponent()).pow(2);
                 let length = if size < LARGE_RING_SIZE { AUTO_LENGTH } else { 4 * AUTO_LENGTH };
-                size >= AUTO_RING_SIZE && self.ks.end().saturating_sub(*self.ks.start()) >= length
+                number.exponent() >= AUTO_EXPONENT
+                    && size >= AUTO_RING_SIZE
+                    && self.ks.end().saturating_sub(*self.ks.start()) >= length
             }
             LayoutChoice::Linear => false,
             LayoutChoice::Lattice => true,

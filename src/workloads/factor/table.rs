@@ -17,7 +17,7 @@ const LARGEST_FILE: u64 = 8 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Row<'a> {
+struct CsvRecord<'a> {
     exponent: &'a str,
     factor: &'a str,
 }
@@ -62,7 +62,8 @@ fn parse(text: &str) -> Result<Vec<KnownFactor>> {
         }
         // A short row is padded, so that its missing cell is named like any other bad one.
         (record.len()..header.len()).for_each(|_| record.push_field(""));
-        let row = record.deserialize(Some(&header)).refuse("not a row").and_then(Row::divisor);
+        let row =
+            record.deserialize(Some(&header)).refuse("not a row").and_then(CsvRecord::divisor);
         let line = reader.position().line() - 1;
         rows.push(row.map_err(|error| error.within(format_args!("line {line}")))?);
     }
@@ -81,7 +82,7 @@ fn after_header(text: &str, delimiter: u8) -> Option<(Reader<&[u8]>, StringRecor
     Some((reader, header))
 }
 
-impl Row<'_> {
+impl CsvRecord<'_> {
     /// Whether it divides the Mersenne or the Wagstaff number shows in the arithmetic.
     fn divisor(self) -> Result<KnownFactor> {
         let exponent = whole_number("exponent", self.exponent.trim_start_matches(['m', 'w']))?;

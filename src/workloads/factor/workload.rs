@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
 use serde_json::Value;
 
-use super::gimps::{self, GimpsFlags, ResultsArguments};
+use super::gimps::{self, GimpsFlags, ResultsFlags};
 use super::job::{FactorJob, NAME};
 use super::{bench, command, selftest, table, variants};
 use crate::config::Settings;
@@ -26,13 +26,13 @@ impl Workload for Factor {
     }
 
     fn commands(&self) -> Vec<Command> {
-        vec![command::Arguments::command(), ResultsArguments::command()]
+        vec![command::FactorFlags::command(), ResultsFlags::command()]
     }
 
     fn plan(&self, command: &str, arguments: &ArgMatches, settings: &Settings) -> Result<Task> {
         match command {
             NAME => read(arguments)?.plan(settings),
-            _ => ResultsArguments::from_arg_matches(arguments).refuse(command)?.plan(settings),
+            _ => ResultsFlags::from_arg_matches(arguments).refuse(command)?.plan(settings),
         }
     }
 
@@ -100,6 +100,6 @@ impl Workload for Factor {
     }
 }
 
-fn read(arguments: &ArgMatches) -> Result<command::Arguments> {
-    command::Arguments::from_arg_matches(arguments).refuse(NAME)
+fn read(arguments: &ArgMatches) -> Result<command::FactorFlags> {
+    command::FactorFlags::from_arg_matches(arguments).refuse(NAME)
 }

@@ -10,33 +10,33 @@ use super::ethereum::{Address, Bytes, Word, keccak};
 pub const WORD: usize = 32;
 
 /// An argument of a call.
-pub enum Argument<'a> {
+pub enum AbiValue<'a> {
     Word(Word),
     Bytes(&'a [u8]),
     Addresses(&'a [Address]),
 }
 
-impl From<Address> for Argument<'_> {
+impl From<Address> for AbiValue<'_> {
     fn from(address: Address) -> Self {
         Self::Word(address.padded())
     }
 }
 
 /// The calldata for a function with this signature.
-pub fn call(signature: &str, arguments: &[Argument]) -> Bytes {
+pub fn call(signature: &str, arguments: &[AbiValue]) -> Bytes {
     let word = |number: usize| U256::from(number).to_be_bytes::<WORD>();
     // An argument of variable length stands in the tail, and the head has its offset.
     let (mut head, mut tail) = (Vec::new(), Vec::new());
     for argument in arguments {
         let offset = word(WORD * arguments.len() + tail.len());
         match argument {
-            Argument::Word(value) => head.extend(value.0),
-            Argument::Bytes(bytes) => {
+            AbiValue::Word(value) => head.extend(value.0),
+            AbiValue::Bytes(bytes) => {
                 head.extend(offset);
                 tail.extend(word(bytes.len()).iter().chain(*bytes));
                 tail.resize(tail.len().next_multiple_of(WORD), 0);
             }
-            Argument::Addresses(addresses) => {
+            AbiValue::Addresses(addresses) => {
                 head.extend(offset);
                 tail.extend(word(addresses.len()));
                 tail.extend(addresses.iter().flat_map(|address| address.padded().0));

@@ -6,7 +6,7 @@ use super::target::Target;
 
 /// A message of at most 96 bytes, followed by Keccak's first padding byte.
 #[derive(Clone, Copy)]
-pub struct Block {
+pub struct Message {
     bytes: [u8; 8 * Self::LANES],
     /// The message's length.
     pub length: usize,
@@ -14,7 +14,7 @@ pub struct Block {
     pub gap: usize,
 }
 
-impl Block {
+impl Message {
     /// How many of Keccak's lanes of 8 bytes the longest message and that byte take.
     pub const LANES: usize = 13;
 
@@ -37,11 +37,11 @@ impl Block {
 /// The hashes from a point or a salt to an address.
 pub struct HashChain {
     /// The message whose gap takes the salt. A target of keys has none, and hashes a point first.
-    pub salted: Option<Block>,
+    pub salted: Option<Message>,
     /// A CREATE2, whose salt is the whole hash before it.
-    pub create2: Option<Block>,
+    pub create2: Option<Message>,
     /// A CREATE, whose sender is the address from the hash before it.
-    pub create: Option<Block>,
+    pub create: Option<Message>,
     /// For Bitcoin, how often RIPEMD-160 of SHA-256 takes Keccak's place: once for the public key,
     /// and for P2SH again for the script.
     pub hash160s: u64,
@@ -49,7 +49,7 @@ pub struct HashChain {
 
 impl HashChain {
     pub fn new(target: &Target) -> Self {
-        let create = |nonce| Block::new(&Address::default().creation(nonce), 2);
+        let create = |nonce| Message::new(&Address::default().creation(nonce), 2);
         match target {
             Target::Keys(keys) => {
                 let hash160s = match keys.derivation.address_type() {
@@ -63,9 +63,9 @@ impl HashChain {
             Target::Salts(salts) => {
                 let message =
                     [&[0xff][..], &salts.deployer.0, &[0; 32], &salts.created_code_hash().0];
-                let create2 = Block::new(&message.concat(), 21);
+                let create2 = Message::new(&message.concat(), 21);
                 let guard = salts.around_salt().map(|[before, after]| {
-                    Block::new(&[&before[..], &[0; 32], &after].concat(), before.len())
+                    Message::new(&[&before[..], &[0; 32], &after].concat(), before.len())
                 });
                 Self {
                     salted: guard.or(Some(create2)),

@@ -104,14 +104,14 @@ fn planted_around(target: &Target, span: u64, is_cased: bool, edges: &[u64]) -> 
 }
 
 /// A few candidates of a target with their addresses, from which cases for each kind of goal are made.
-struct Sample<'a> {
+struct KnownAddresses<'a> {
     target: &'a Target,
     addresses: Vec<Address>,
     /// Conditions that every address meets, and that choose the program with or without case.
     any: Match,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> KnownAddresses<'a> {
     fn new(target: &'a Target, is_cased: bool) -> Self {
         let job = Self::job(target, Pattern::default().into());
         let address = |place| job.address_at(place).expect("no offset here cancels the key");
@@ -216,7 +216,7 @@ pub fn for_job(own: &VanityJob) -> Vec<Case> {
     let mut cases: Vec<_> =
         vectors.map(|vector| from_vector(&vector, 37, goal.is_cased())).collect();
     cases.push(planted(target, 128, goal.is_cased()));
-    let sample = LazyCell::new(|| Sample::new(target, goal.is_cased()));
+    let sample = LazyCell::new(|| KnownAddresses::new(target, goal.is_cased()));
     let conditions = goal.conditions();
     cases.extend(goal.scoring().map(|scoring| sample.scored(scoring.mode)));
     cases.extend((conditions.zero_bytes > 0).then(|| sample.zero_counts()));
@@ -264,17 +264,17 @@ pub fn for_selftest(full: bool) -> Vec<Case> {
         planted(&create3, 256, true),
     ];
     let modes = "zeros letters mirror leading-doubles zero-bytes leading-zero-bytes leading:7 leading-range:3-9 range:2-c matching:d?a?b?1?c? uniswap-v4";
-    let sample = Sample::new(&create2, false);
+    let sample = KnownAddresses::new(&create2, false);
     cases.extend(modes.split(' ').map(|it| sample.scored(it.parse().expect("the mode exists"))));
     for (target, is_cased) in [(&account, false), (&create2, false), (&create3, true)] {
-        cases.extend(Sample::new(target, is_cased).conditions());
+        cases.extend(KnownAddresses::new(target, is_cased).conditions());
     }
 
     for kind in [AddressType::P2pkh, AddressType::P2shP2wpkh] {
         for plain_offsets in [false, true].into_iter().filter(|&is_plain| full || !is_plain) {
             let target = keys(Derivation::Bitcoin(kind), plain_offsets);
             cases.push(planted(&target, 256, false));
-            cases.extend(Sample::new(&target, false).ranges());
+            cases.extend(KnownAddresses::new(&target, false).ranges());
         }
     }
 
@@ -291,13 +291,13 @@ pub fn for_selftest(full: bool) -> Vec<Case> {
         cases.extend(sweeps.iter().map(from_sweep));
         cases.extend([planted(&plain, 256, true), planted(&contract, 256, false)]);
         for (target, is_cased) in [(&plain, true), (&contract, false)] {
-            cases.extend(Sample::new(target, is_cased).conditions());
+            cases.extend(KnownAddresses::new(target, is_cased).conditions());
         }
         let safes = vectors::singles().into_iter().filter(|it| it.target.name() == "safe");
         let safes = BTreeMap::from_iter(safes.map(|it| (HashChain::new(&it.target).defines(), it)));
         for Vector { target, .. } in safes.values() {
             cases.push(planted(target, 256, false));
-            cases.extend(Sample::new(target, false).conditions());
+            cases.extend(KnownAddresses::new(target, false).conditions());
         }
         let nonces = [1, 127, 128, 65_536, 1 << 40, u64::MAX - 1];
         cases.extend(

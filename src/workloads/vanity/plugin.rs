@@ -26,13 +26,14 @@ impl Workload for Vanity {
     }
 
     fn commands(&self) -> Vec<Command> {
-        vec![flags::Flags::command(), keys::KeyCommand::command()]
+        vec![flags::VanityFlags::command(), keys::KeyCommand::command()]
     }
 
     fn plan(&self, command: &str, arguments: &ArgMatches, settings: &Settings) -> Result<Task> {
         if command == WORKLOAD {
-            let request =
-                flags::Flags::from_arg_matches(arguments).refuse("bad flags")?.resolve(settings)?;
+            let request = flags::VanityFlags::from_arg_matches(arguments)
+                .refuse("bad flags")?
+                .resolve(settings)?;
             return Ok(Box::new(move |session| request.run(session)));
         }
         let command = keys::KeyCommand::from_arg_matches(arguments).refuse("bad flags")?;
@@ -41,7 +42,7 @@ impl Workload for Vanity {
 
     fn batch_inputs(&self, arguments: &ArgMatches, keys: Value) -> Result<Option<Value>> {
         // The keys only name the files of the init code and the words, so their contents count too.
-        let flags = flags::Flags::from_arg_matches(arguments).refuse("bad flags")?;
+        let flags = flags::VanityFlags::from_arg_matches(arguments).refuse("bad flags")?;
         let request = flags.resolve(&Settings::default())?;
         Ok(Some(match &request.goal.conditions().words {
             Some(words) => json!([keys, request.target, words]),

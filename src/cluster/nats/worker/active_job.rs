@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::cluster::nats::Client;
-use crate::cluster::nats::messages::{Hits, JobRecord, State, decode};
+use crate::cluster::nats::client::ReadPosition;
+use crate::cluster::nats::messages::{Hits, JobRecord, RecordState, decode};
 use crate::cluster::nats::records::{self, StoredRecord};
 use crate::scheduler::{Job, Wanted, size_of_units};
 use crate::store::{Candidate, UnitSet};
@@ -20,8 +21,8 @@ pub struct ActiveJob {
     wanted: Cell<Wanted>,
     /// Everyone's hits that would become results, for a job that does not want every hit.
     kept: RefCell<Vec<Candidate>>,
-    /// The client's epoch, and the number of the last message of hits that was read in it.
-    read_up_to: Cell<(u64, u64)>,
+    /// How far everyone's hits have been read.
+    position: Cell<ReadPosition>,
     /// Whether this worker has found a hit, and has yet to end the job's dependents.
     must_cancel_dependents: Cell<bool>,
     /// Whether this worker's settings have proved unfit for the job.
@@ -33,10 +34,10 @@ impl ActiveJob {
         Self {
             unit_size: size_of_units(&*job, &UnitSet::from(0..record.total))
                 / record.total.max(1) as f64,
-            is_open: Cell::new(record.state == State::Open),
+            is_open: Cell::new(record.state == RecordState::Open),
             wanted: Cell::new(job.select_results(&mut Vec::new())),
             kept: RefCell::default(),
-            read_up_to: Cell::default(),
+            position: Cell::default(),
             must_cancel_dependents: Cell::new(false),
             is_refused: Cell::new(false),
             record,
@@ -57,23 +58,20 @@ impl ActiveJob {
     /// Reads the job's state again, and the hits that others have found.
     pub fn refresh(&self, client: &Client) -> Result<()> {
         let record = StoredRecord::find(client, &self.record.id())?.sound();
-        self.is_open.set(
-            record.is_some_and(|it| {
-                it.submission == self.record.submission && it.state == State::Open
-            }),
-        );
+        self.is_open.set(record.is_some_and(|it| {
+            it.submission == self.record.submission && it.state == RecordState::Open
+        }));
         self.catch_up(client)
     }
 
     /// Learns of everyone's hits, if they can raise the bar or end the search.
     pub fn catch_up(&self, client: &Client) -> Result<()> {
-        let (epoch, (read_in, last)) = (client.epoch()?, self.read_up_to.get());
-        let mut last = if read_in == epoch { last } else { 0 };
+        let mut position = client.still_valid(self.position.get())?;
         while self.wanted.get() == Wanted::More
-            && let Some(message) = client.next(&self.record.submission.hits(), last)?
+            && let Some(message) = client.next(&self.record.submission.hits(), position.sequence)?
         {
-            last = message.sequence;
-            self.read_up_to.set((epoch, last));
+            position.sequence = message.sequence;
+            self.position.set(position);
             let mut hits = decode::<Hits>(&message.payload).map(|it| it.hits).unwrap_or_default();
             hits.retain(|&hit| self.job.confirms(hit));
             self.select_results(&mut hits);
@@ -101,8 +99,9 @@ impl ActiveJob {
 
     /// Ends the jobs that hits have made needless. Those hits must be on the server by now.
     pub fn cancel_dependents(&self, client: &Client) -> Result<()> {
-        let satisfy =
-            |record: &JobRecord| (record.state == State::Open).then_some(State::Satisfied);
+        let satisfy = |record: &JobRecord| {
+            (record.state == RecordState::Open).then_some(RecordState::Satisfied)
+        };
         if self.must_cancel_dependents.get() {
             self.record
                 .dependents

@@ -10,8 +10,8 @@ use super::active_job::ActiveJob;
 use super::speed::Speeds;
 use crate::Result;
 use crate::cluster::nats::Client;
-use crate::cluster::nats::client::Lease;
-use crate::cluster::nats::messages::{Chunk, JobRecord, State, SubmissionId, decode};
+use crate::cluster::nats::client::{Lease, ReadPosition};
+use crate::cluster::nats::messages::{Chunk, JobRecord, RecordState, SubmissionId, decode};
 use crate::cluster::nats::records::{Cursor, StoredRecord};
 use crate::store::Unreadable;
 use crate::workloads::Workload;
@@ -37,9 +37,8 @@ pub struct ChunkSource<'a> {
     active_jobs: HashMap<SubmissionId, Rc<ActiveJob>>,
     /// Jobs that this worker cannot do.
     foreign: HashSet<SubmissionId>,
-    /// The client's epoch, and the number up to which jobs have nothing left to cut in it.
-    /// A job that is opened again gets a new number.
-    passed: (u64, u64),
+    /// The jobs up to here have nothing left to cut. A job that is opened again gets a new number.
+    passed: ReadPosition,
     /// The job that was last cut. Holding it keeps its hits known between chunks.
     current: Option<Rc<ActiveJob>>,
     /// How many chunks' worth to cut. Cuts happen one at a time, so workers that get in each other's way cut
@@ -54,7 +53,7 @@ impl<'a> ChunkSource<'a> {
             workloads,
             active_jobs: HashMap::new(),
             foreign: HashSet::new(),
-            passed: (0, 0),
+            passed: ReadPosition::default(),
             current: None,
             chunks_per_cut: 1,
         }
@@ -111,7 +110,8 @@ impl<'a> ChunkSource<'a> {
                 Some(active) => Some(active.clone()),
                 None => match StoredRecord::find(self.client, &chunk.job)?.sound() {
                     Some(record)
-                        if record.submission == chunk.submission && record.state == State::Open =>
+                        if record.submission == chunk.submission
+                            && record.state == RecordState::Open =>
                     {
                         self.activate(record)?
                     }
@@ -173,23 +173,20 @@ impl<'a> ChunkSource<'a> {
 
     /// Tries to queue a new chunk. Returns false if no job has units left.
     fn cut(&mut self, speeds: &Speeds) -> Result<bool> {
-        let epoch = self.client.epoch()?;
-        if self.passed.0 != epoch {
-            self.passed = (epoch, 0);
-        }
+        self.passed = self.client.still_valid(self.passed)?;
         while let Some(StoredRecord { sequence, record }) =
-            StoredRecord::after(self.client, self.passed.1)?
+            StoredRecord::after(self.client, self.passed.sequence)?
         {
             match record {
                 Some(Ok(record))
-                    if record.state == State::Open && self.cut_from(&record, speeds)? =>
+                    if record.state == RecordState::Open && self.cut_from(&record, speeds)? =>
                 {
                     return Ok(true);
                 }
                 Some(Err(why)) => log::warn!("refused a job: {why}"),
                 _ => self.current = None,
             }
-            self.passed.1 = sequence;
+            self.passed.sequence = sequence;
         }
         Ok(false)
     }

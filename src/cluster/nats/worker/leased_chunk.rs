@@ -10,7 +10,7 @@ use super::active_job::ActiveJob;
 use crate::cluster::nats::Client;
 use crate::cluster::nats::client::Lease;
 use crate::cluster::nats::messages::{Chunk, Done, Hits, MOST_ENTRIES};
-use crate::scheduler::{Event, Fault, Job, Run, Scheduler, size_of_units};
+use crate::scheduler::{Event, Fault, Job, JobHandle, Scheduler, size_of_units};
 use crate::store::{Candidate, Origin, Progress, UnitSet};
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ pub struct LeasedChunk {
     /// Its units are those not yet audited.
     chunk: Chunk,
     active: Rc<ActiveJob>,
-    run: Option<Run>,
+    handle: Option<JobHandle>,
     size: f64,
     tried: f64,
     began: Instant,
@@ -40,13 +40,13 @@ impl LeasedChunk {
     /// Queues the chunk on the devices.
     pub fn start(lease: Lease, chunk: Chunk, active: Rc<ActiveJob>, scheduler: &Scheduler) -> Self {
         let earlier = Progress { barred: chunk.barred.clone(), ..Progress::default() };
-        let run = scheduler.resume(active.job.clone(), chunk.units.clone(), &earlier);
+        let handle = scheduler.resume(active.job.clone(), chunk.units.clone(), &earlier);
         let mut leased = Self {
             lease: Some(lease),
             size: size_of_units(&*active.job, &chunk.units),
             chunk,
             active,
-            run: None,
+            handle: None,
             tried: 0.0,
             began: Instant::now(),
             reported: Instant::now(),
@@ -54,7 +54,7 @@ impl LeasedChunk {
             unsent_units: BTreeMap::new(),
             open_hits: BTreeSet::new(),
         };
-        leased.run = run.inspect_err(|error| leased.refuse(error)).ok();
+        leased.handle = handle.inspect_err(|error| leased.refuse(error)).ok();
         leased
     }
 
@@ -63,7 +63,7 @@ impl LeasedChunk {
     }
 
     pub fn is_running(&self) -> bool {
-        self.run.is_some()
+        self.handle.is_some()
     }
 
     /// Whether the server has been told everything.
@@ -76,16 +76,16 @@ impl LeasedChunk {
         if self.is_running() { (self.size - self.tried).max(0.0) } else { 0.0 }
     }
 
-    /// Reads the run's events, and returns how many more candidates it has tried.
+    /// Reads the scheduler's events, and returns how many more candidates it has tried.
     pub fn read_events(&mut self, mut timeout: Duration) -> Result<f64> {
         let before = self.tried;
-        while let Some(run) = &self.run {
+        while let Some(handle) = &self.handle {
             if self.unsent_hits.len() >= MOST_UNSENT {
                 std::thread::sleep(timeout);
                 break;
             }
-            let event = run.next(std::mem::take(&mut timeout))?;
-            self.tried = run.tried();
+            let event = handle.next(std::mem::take(&mut timeout))?;
+            self.tried = handle.tried();
             match event {
                 Some(Event::Hits(mut hits)) => {
                     self.active.found(&mut hits);
@@ -101,7 +101,7 @@ impl LeasedChunk {
                 }
                 // The scheduler does this chunk's share again, and the collector queues the rest.
                 Some(Event::Barred(_)) => {}
-                Some(Event::Finished) => self.run = None,
+                Some(Event::Finished) => self.handle = None,
                 None => break,
             }
         }
@@ -110,7 +110,7 @@ impl LeasedChunk {
 
     /// Withdraws the rest from the devices.
     pub fn withdraw(&mut self) {
-        self.run = None;
+        self.handle = None;
     }
 
     /// Leaves the whole job to other workers.
@@ -144,7 +144,7 @@ impl LeasedChunk {
         }
     }
 
-    /// Sends new hits at once, and finished units now and then. It ends the lease once the run is
+    /// Sends new hits at once, and finished units now and then. It ends the lease once the work is
     /// over, and else renews it on request. After a failure it can be called again.
     pub fn report(&mut self, client: &Client, renews: bool) -> Result<()> {
         let (job, submission) = (&self.chunk.job, self.chunk.submission);

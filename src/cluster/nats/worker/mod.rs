@@ -61,7 +61,7 @@ pub fn work(
 ) -> Result<()> {
     let name = options.name.clone().unwrap_or_else(|| format!("{:08x}", fastrand::u32(..)));
     let devices = session.devices()?;
-    let mut worker = Worker {
+    let mut worker = ClusterWorker {
         client,
         session,
         options,
@@ -95,7 +95,7 @@ pub fn work(
     worked
 }
 
-struct Worker<'a> {
+struct ClusterWorker<'a> {
     client: &'a Client,
     session: &'a Session,
     options: &'a WorkOptions,
@@ -115,7 +115,7 @@ struct Worker<'a> {
     last_busy: Instant,
 }
 
-impl Worker<'_> {
+impl ClusterWorker<'_> {
     fn run(&mut self) -> Result<()> {
         loop {
             self.session.stop.check()?;
@@ -180,7 +180,7 @@ impl Worker<'_> {
             self.next_presence = now + PRESENCE_INTERVAL;
         }
         // Even with nothing to say, an outage must not pass for its end.
-        self.client.epoch().map(drop)
+        self.client.check_connection()
     }
 
     /// Tells the collectors of each barred kernel, which voids the results that it has sent.

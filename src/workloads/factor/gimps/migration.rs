@@ -23,24 +23,24 @@ pub fn open_journal(work_file: &Path, dir: &Path, config: &GimpsConfig) -> Resul
 
 fn first_format(bytes: &[u8], config: &GimpsConfig) -> Option<Vec<Commit<Note>>> {
     #[derive(Deserialize)]
-    struct Stored {
-        entries: Vec<Entry>,
+    struct FirstJournal {
+        entries: Vec<FirstCommit>,
     }
     #[derive(Deserialize)]
-    struct Entry {
+    struct FirstCommit {
         result: StageResult,
         json_line: String,
         legacy_lines: Vec<String>,
         checkpoints: Vec<PathBuf>,
         advance: Option<Advance>,
     }
-    let commit = |Entry { result, json_line, legacy_lines, checkpoints, advance }| {
+    let commit = |FirstCommit { result, json_line, legacy_lines, checkpoints, advance }| {
         let json = serde_json::from_str(&json_line).ok()?;
         let shown = Some(Shown { text: result.screen_lines().join("\n"), json });
         let appends = recording::appends(result.wagstaff, json_line, legacy_lines, config);
         Some(Commit { appends, removals: checkpoints, ..Commit::new(Note { shown, advance }) })
     };
-    serde_json::from_slice::<Stored>(bytes).ok()?.entries.into_iter().map(commit).collect()
+    serde_json::from_slice::<FirstJournal>(bytes).ok()?.entries.into_iter().map(commit).collect()
 }
 
 /// A range used to have a folder of its own, with a work file of one line. This completes that

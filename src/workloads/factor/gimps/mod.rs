@@ -34,5 +34,5 @@ pub use assignment::Assignment;
 pub use backlog::backlog;
 pub use flags::GimpsFlags;
 pub use ini::Peer;
-pub use results_command::ResultsArguments;
+pub use results_command::ResultsFlags;
 pub use runner::{conclude, plan};

@@ -30,7 +30,7 @@ const PRIMENET_LIMIT: u64 = 1_000_000_000;
 #[command(
     after_help = "Examples:\n  quern results\n  quern results --unsent > upload.txt\n  quern results --mark-sent"
 )]
-pub struct ResultsArguments {
+pub struct ResultsFlags {
     /// Print only the lines that are not yet sent, to this server or to either
     #[arg(long, value_name = "SERVER", group = "sending")]
     unsent: Option<Option<Server>>,
@@ -64,7 +64,7 @@ impl Server {
     }
 }
 
-impl ResultsArguments {
+impl ResultsFlags {
     /// Reads the folder's settings, and returns the command's work.
     pub fn plan(self, settings: &Settings) -> Result<Task> {
         let (dir, mut flags) = (dir_of_run(settings)?, GimpsFlags::default());

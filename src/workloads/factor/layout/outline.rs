@@ -15,7 +15,7 @@ const MOST_BANDS: u64 = 128;
 
 /// Neighbouring columns of a band, which is one row or a whole number of strips.
 #[derive(Clone, Copy, Debug)]
-struct Run {
+struct ColumnRun {
     row: i32,
     column: i32,
     width: u32,
@@ -27,7 +27,7 @@ struct Run {
 #[derive(Debug)]
 pub struct Outline {
     band: i64,
-    runs: Vec<Run>,
+    runs: Vec<ColumnRun>,
     cells: u64,
     bounds: Rect,
 }
@@ -47,7 +47,7 @@ impl Outline {
             for columns in annulus.columns_of_rows(&(row..row + band)) {
                 if !columns.is_empty() {
                     let width = (columns.end - columns.start) as u32;
-                    runs.push(Run {
+                    runs.push(ColumnRun {
                         row: row as i32,
                         column: columns.start as i32,
                         width,
@@ -108,7 +108,7 @@ impl Outline {
 
     /// The number of a cell, if it has it.
     pub fn number(&self, column: i64, row: i64) -> Option<u64> {
-        let start = |run: &Run| (i64::from(run.row), i64::from(run.column));
+        let start = |run: &ColumnRun| (i64::from(run.row), i64::from(run.column));
         let band_row = row - row.rem_euclid(self.band);
         let run = self.runs[..self.runs.partition_point(|run| start(run) <= (band_row, column))]
             .last()?;
@@ -148,7 +148,7 @@ impl Outline {
     }
 }
 
-impl Run {
+impl ColumnRun {
     fn rect(&self, band: i64) -> Rect {
         let (column, row) = (i64::from(self.column), i64::from(self.row));
         Rect { columns: column..column + i64::from(self.width), rows: row..row + band }

@@ -12,14 +12,14 @@ use super::super::sieve::primes;
 use super::arguments::{LadderTable, Launch, Progression, Segment};
 use super::labels::Labels;
 use super::program::{MARKS, PrimeTable, SweepProgram};
-use super::segments::{BatchPlan, Geometry};
+use super::segments::{Geometry, SegmentPlan};
 use crate::Result;
 use crate::device::opencl::{Buffer, Kernel, Queue};
 use crate::scheduler::{Job, ReportBuffer};
 
 /// A batch on its way through the stages.
 pub struct LoadedBatch {
-    pub plan: BatchPlan,
+    pub plan: SegmentPlan,
     pub job: Arc<dyn Job>,
     /// For the batch's parts in rings, which were launched before these.
     pub labels: Labels,

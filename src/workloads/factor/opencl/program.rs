@@ -15,7 +15,7 @@ use super::ring_program::{RingProgram, RingSizes};
 use super::segments::Geometry;
 use crate::Result;
 use crate::device::DeviceKind;
-use crate::device::opencl::{Buffer, Context, Program, Queue};
+use crate::device::opencl::{Buffer, Context, Program};
 use crate::registry::GROUP;
 use crate::scheduler::Setup;
 use crate::sync::beside;
@@ -30,7 +30,6 @@ pub struct SweepProgram {
     pub program: Program,
     /// For the lattice layout.
     pub rings: Option<Rc<RingProgram>>,
-    pub open_queue: Box<dyn Fn() -> Result<Queue>>,
     pub arithmetic: Arithmetic,
     pub geometry: Geometry,
     pub sieve: Sieve,
@@ -90,7 +89,6 @@ impl SweepProgram {
         Ok(Self {
             program,
             rings: rings.map(|program| Rc::new(RingProgram::new(setup, program))),
-            open_queue: setup.queues()?,
             arithmetic,
             geometry,
             sieve,

@@ -61,7 +61,7 @@ pub struct Depth<'a> {
 
 /// A batch's candidates that are listed by k, as the kernel sees them.
 #[derive(Default)]
-pub struct BatchPlan {
+pub struct SegmentPlan {
     pub progressions: Vec<Progression>,
     pub segments: Vec<Segment>,
     /// For each progression, its first span and how many of that span's candidates come before it.
@@ -69,7 +69,7 @@ pub struct BatchPlan {
     spans: Vec<Span>,
 }
 
-impl BatchPlan {
+impl SegmentPlan {
     /// With no `depth`, the progressions name no primes: the host sieves them.
     pub fn new(job: &FactorJob, spans: &[Span], geometry: Geometry, depth: Option<Depth>) -> Self {
         let mut plan = Self { spans: spans.to_vec(), ..Self::default() };

@@ -13,7 +13,7 @@ use super::labels::{FIRST_LABEL, Labels};
 use super::pipeline::{LoadedBatch, Pipeline, QueuedSegment};
 use super::program::{SweepProgram, depth_per_candidate};
 use super::ring_launcher::{Reporting, RingLauncher};
-use super::segments::{BatchPlan, Depth};
+use super::segments::{Depth, SegmentPlan};
 use crate::Result;
 use crate::device::opencl::{Buffer, Queue};
 use crate::scheduler::{Answer, Batch, Job, Mailroom, ReportBuffer, Span, Stream};
@@ -24,13 +24,13 @@ pub struct SweepStream {
     pipeline: Pipeline,
     rings: Option<RingLauncher>,
     host_sieve: HostSieve,
-    mailroom: Mailroom<(Arc<dyn Job>, BatchPlan, Labels)>,
+    mailroom: Mailroom<(Arc<dyn Job>, SegmentPlan, Labels)>,
     spare_progressions: Vec<Buffer<Progression>>,
 }
 
 impl SweepStream {
     pub(super) fn open(program: Rc<SweepProgram>) -> Result<Self> {
-        let queue = (program.open_queue)()?;
+        let queue = program.program.queue()?;
         let pipeline = Pipeline::new(&program, &queue)?;
         let rings = program.rings.as_ref().map(|rings| RingLauncher::new(rings, &queue));
         Ok(Self {
@@ -67,7 +67,7 @@ impl SweepStream {
             per_candidate: depth_per_candidate(job, program.arithmetic),
         });
         let primes = depth.as_ref().map_or(&[][..], |depth| depth.primes);
-        let plan = BatchPlan::new(job, spans, program.geometry, depth);
+        let plan = SegmentPlan::new(job, spans, program.geometry, depth);
         let loaded = Rc::new(LoadedBatch {
             progressions: self.send(&plan.progressions)?,
             plan,
@@ -141,7 +141,7 @@ impl Stream for SweepStream {
             true => self.mailroom.close(
                 &self.queue,
                 reports,
-                (batch.job.clone(), BatchPlan::default(), labels),
+                (batch.job.clone(), SegmentPlan::default(), labels),
             ),
             false => self.sweep(batch, &by_k, reports, labels),
         }

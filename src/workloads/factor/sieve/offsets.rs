@@ -139,7 +139,7 @@ pub struct Round {
 }
 
 /// What a piece's table is made for.
-pub struct Target<'a> {
+pub struct PieceShape<'a> {
     pub width: i64,
     pub height: i64,
     /// Bits in a row of the tile, which may hold several pieces side by side.
@@ -164,7 +164,7 @@ struct Offset {
     is_inside: bool,
 }
 
-impl Target<'_> {
+impl PieceShape<'_> {
     fn place(&self, [column, row]: [i64; 2]) -> u32 {
         ((column << BIT_BITS) + column + row * self.stride) as u32
     }
@@ -270,8 +270,8 @@ pub struct OffsetTable {
 
 impl OffsetTable {
     /// Appends a piece's rounds, the longest first.
-    pub fn add(&mut self, target: &Target, sublattices: &[Sublattice]) {
-        let mut lists: Vec<_> = shared(sublattices).flat_map_iter(|it| target.lists(it)).collect();
+    pub fn add(&mut self, shape: &PieceShape, sublattices: &[Sublattice]) {
+        let mut lists: Vec<_> = shared(sublattices).flat_map_iter(|it| shape.lists(it)).collect();
         lists.sort_by_key(|list| std::cmp::Reverse((list.quads.len(), list.inside / 2)));
         for round in lists.chunks(LANES) {
             // Lanes that run out of lists, and lists that run out of quads, repeat their last.

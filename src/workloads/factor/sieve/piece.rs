@@ -50,7 +50,13 @@ impl PieceSieve {
 
     /// As `open_row` in lattice.cl, in floats whose rounding the annulus's margin covers.
     #[inline(always)]
-    fn find_edges<S: Simd>(&mut self, simd: S, tiling: &Tiling, placement: &Placement, corner: (i64, i64)) {
+    fn find_edges<S: Simd>(
+        &mut self,
+        simd: S,
+        tiling: &Tiling,
+        placement: &Placement,
+        corner: (i64, i64),
+    ) {
         let (ring, rect, (column, row)) = (&tiling.ring, &placement.patch.rect, placement.corner);
         let [left, right] = [rect.columns.start, rect.columns.end].map(|it| (it - column) as f32);
         let [low, high] = [rect.rows.start, rect.rows.end].map(|it| (it - row) as f32);
@@ -120,7 +126,8 @@ impl PieceSieve {
         depth: u64,
         mut blocks: &mut [Block],
     ) {
-        let patterns = Patterns::of(tiling.ring.form).placed_at(simd, &tiling.locators, corner, depth);
+        let patterns =
+            Patterns::of(tiling.ring.form).placed_at(simd, &tiling.locators, corner, depth);
         let row_words = tiling.pieces[piece].width as usize / 32 * tiling.slots as usize;
         for column in tiling.blocks_of(piece).chunk_by(|a, b| *b == [a[0], a[1] + 1]) {
             let own = blocks.split_off_mut(..column.len()).expect("there is room for every block");

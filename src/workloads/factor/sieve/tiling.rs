@@ -14,7 +14,7 @@ use super::super::layout::annulus::Rect;
 use super::super::layout::outline::{Outline, STRIP};
 use super::super::layout::ring::{Patch, Ring};
 use super::locator::Locator;
-use super::offsets::{OffsetTable, Sublattice, Target};
+use super::offsets::{OffsetTable, PieceShape, Sublattice};
 use super::patterns::{BLOCK_ROWS, PATTERNS, Patterns};
 
 /// The most columns and rows in a piece, and the most slots in a tile. lattice.cl packs all three
@@ -111,14 +111,14 @@ impl Tiling {
             let ((width, height), corner) =
                 (stored_size(rect), (rect.columns.start, rect.rows.start));
             let (first_round, first_block) = (offsets.rounds.len() as u32, blocks.len() as u32);
-            let target = Target {
+            let shape = PieceShape {
                 width,
                 height,
                 stride: width * slots as i64,
                 within: fitted.is_some().then_some((ring.form, &ring.annulus, corner)),
                 least_chance: budget.least_chance,
             };
-            offsets.add(&target, &sublattices);
+            offsets.add(&shape, &sublattices);
             let is_wanted =
                 |block: &Rect| fitted.is_none() || ring.outline.bounds_within(block).is_some();
             let all = grid(rect, 32, BLOCK_ROWS as i64).filter(is_wanted);

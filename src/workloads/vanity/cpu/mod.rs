@@ -14,7 +14,7 @@ use keccak_batcher::KeccakBatcher;
 use points::{WIDTH, try_points};
 
 use super::ethereum::Word;
-use super::hash_chain::Block;
+use super::hash_chain::Message;
 use super::job::VanityJob;
 use super::target::Target;
 use crate::scheduler::{HostEngine, Watch};
@@ -69,7 +69,7 @@ impl BackendClosure for KeccakSearch<'_> {
 fn try_salts<B: Backend>(
     batcher: &mut KeccakBatcher<B>,
     job: &VanityJob,
-    block: &Block,
+    block: &Message,
     mut places: Range<u128>,
 ) {
     let last = block.gap + 31;

@@ -46,7 +46,7 @@ enum Kind {
   quern vanity create2 --deployer deployment-proxy --init-code out/A.sol/A.json --score leading-zero-bytes --time 10m
   quern vanity safe --owners 0xALICE,0xBOB --threshold 2 --prefix 5afe
   quern vanity bitcoin --prefix 1Love")]
-pub struct Flags {
+pub struct VanityFlags {
     /// What kind of address
     #[arg(ignore_case = true)]
     target: Kind,
@@ -88,7 +88,7 @@ pub struct Flags {
     safe: SafeFlags,
 }
 
-impl Flags {
+impl VanityFlags {
     /// Checks everything, and reads the files that the flags name.
     pub fn resolve(self, settings: &Settings) -> Result<SearchRequest> {
         let nonce = (self.target == Kind::Contract).then_some(self.nonce.unwrap_or(0));

@@ -39,7 +39,7 @@ pub struct Scoring {
 ///
 /// Several methods take a `bar`: a score that a hit must reach besides [`Scoring::least`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[serde(try_from = "StoredGoal", into = "StoredGoal")]
 pub struct Goal {
     conditions: Match,
     scoring: Option<Scoring>,
@@ -52,7 +52,7 @@ pub struct Goal {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Stored {
+enum StoredGoal {
     #[serde(rename = "look")]
     Match(Match),
     Score {
@@ -204,20 +204,20 @@ impl PartialEq for Goal {
 
 impl Eq for Goal {}
 
-impl TryFrom<Stored> for Goal {
+impl TryFrom<StoredGoal> for Goal {
     type Error = Error;
 
-    fn try_from(stored: Stored) -> Result<Self> {
+    fn try_from(stored: StoredGoal) -> Result<Self> {
         match stored {
-            Stored::Match(conditions) => Self::new(conditions, None),
-            Stored::Score { mode, least, among } => {
+            StoredGoal::Match(conditions) => Self::new(conditions, None),
+            StoredGoal::Score { mode, least, among } => {
                 Self::new(among.unwrap_or_default(), Some(Scoring { mode, least }))
             }
         }
     }
 }
 
-impl From<Goal> for Stored {
+impl From<Goal> for StoredGoal {
     fn from(Goal { conditions, scoring, .. }: Goal) -> Self {
         let Some(Scoring { mode, least }) = scoring else { return Self::Match(conditions) };
         Self::Score { mode, least, among: Some(conditions).filter(|it| *it != Match::default()) }

@@ -1,7 +1,7 @@
 //! The exact chance that a random address meets a goal, for any combination of its parts.
 //!
 //! The parts overlap, so their chances cannot be multiplied. Instead an address is drawn one digit
-//! at a time. A [`State`] holds all that the rest of the goal needs to know of the digits so far,
+//! at a time. A [`PrefixState`] holds all that the rest of the goal needs to know of the digits so far,
 //! and each step carries the chance of every state over to the states that follow it.
 
 use std::collections::BTreeMap;
@@ -20,7 +20,7 @@ use crate::{Error, Result};
 type PatternSet = Uint<704, 11>;
 
 /// For each state, its chance with each number of points so far.
-type Layer = BTreeMap<State, Vec<f64>>;
+type Layer = BTreeMap<PrefixState, Vec<f64>>;
 
 /// It bounds time and memory. Only many alternatives that overlap in every way come near it.
 const MOST_STATES: usize = 100_000;
@@ -34,7 +34,7 @@ const GROUPS: usize = 3;
 const ZERO_BYTES_GROUP: usize = 2;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct State {
+struct PrefixState {
     /// The patterns that no digit has contradicted, in the groups that are not met yet.
     alive: PatternSet,
     is_met: [bool; GROUPS],
@@ -47,7 +47,7 @@ struct State {
 }
 
 /// A range of addresses with the case that it needs, digit by digit.
-struct Part {
+struct CasedRange {
     ends: [[u8; 40]; 2],
     /// After so many digits an end excludes nothing: the rest are zeros, or for the last all `f`.
     lengths: [usize; 2],
@@ -166,10 +166,11 @@ impl Drawing {
     /// ends exclude nothing more; from there on the states of all ranges are carried together.
     fn run(&self, parts: &[(HashRange, Bits)]) -> Result<Vec<f64>> {
         let alive = self.groups.into_iter().fold(PatternSet::ZERO, |all, group| all | group);
-        let start = State { alive, is_at_end: [true; 2], ..State::default() };
+        let start = PrefixState { alive, is_at_end: [true; 2], ..PrefixState::default() };
         let mut free = vec![Layer::new(); 41];
         for (range, case) in parts {
-            let (part, mut bound) = (Part::new(range, *case), Layer::from([(start, vec![1.0])]));
+            let (part, mut bound) =
+                (CasedRange::new(range, *case), Layer::from([(start, vec![1.0])]));
             for step in 0..40 {
                 let mut next = Layer::new();
                 self.advance(&bound, step, Some(&part), &mut free[step + 1], &mut next)?;
@@ -195,7 +196,7 @@ impl Drawing {
         &self,
         layer: &Layer,
         step: usize,
-        part: Option<&Part>,
+        part: Option<&CasedRange>,
         free: &mut Layer,
         bound: &mut Layer,
     ) -> Result<()> {
@@ -219,7 +220,7 @@ impl Drawing {
                 let Some((is_at_end, share)) = within else { continue };
                 let Some((next, points)) = self.step(*state, step, number) else { continue };
                 let to = if is_at_end == [false; 2] { &mut *free } else { &mut *bound };
-                let sum = to.entry(State { is_at_end, ..next }).or_default();
+                let sum = to.entry(PrefixState { is_at_end, ..next }).or_default();
                 add(sum, chances, points, chance * share);
             }
             if free.len() + bound.len() > MOST_STATES {
@@ -233,7 +234,12 @@ impl Drawing {
 
     /// The state after the symbol with this number and the points that it adds, unless the goal can
     /// no longer be met.
-    fn step(&self, mut state: State, step: usize, number: usize) -> Option<(State, usize)> {
+    fn step(
+        &self,
+        mut state: PrefixState,
+        step: usize,
+        number: usize,
+    ) -> Option<(PrefixState, usize)> {
         let (place, digit) = (self.order[step], self.symbols[number].0.digit);
         state.alive &= self.allowing[step][number];
         if !state.is_met[ZERO_BYTES_GROUP] {
@@ -259,11 +265,11 @@ impl Drawing {
         }
         let Some(score) = self.score else { return Some((state, 0)) };
         let (score, points) = score.step(state.score, place, digit, self.mirrored)?;
-        Some((State { score, ..state }, points))
+        Some((PrefixState { score, ..state }, points))
     }
 }
 
-impl Part {
+impl CasedRange {
     fn new(range: &HashRange, case: Bits) -> Self {
         let (first, last) = (*range.start(), *range.end());
         Self {

@@ -94,7 +94,7 @@ impl Notation {
 
 /// Prefixes, one of which an address must begin with. A clone shares the list.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[serde(try_from = "StoredWords", into = "StoredWords")]
 pub struct Words {
     notation: Notation,
     is_cased: bool,
@@ -106,7 +106,7 @@ pub struct Words {
 
 /// The words are one text, with blanks between them, to keep a job's inputs short.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredWords {
     notation: Notation,
     cased: bool,
     list: String,
@@ -218,15 +218,15 @@ fn compare(a: &str, b: &str, is_cased: bool) -> Ordering {
     a.bytes().map(fold).cmp(b.bytes().map(fold))
 }
 
-impl TryFrom<Stored> for Words {
+impl TryFrom<StoredWords> for Words {
     type Error = Error;
 
-    fn try_from(Stored { notation, cased, list }: Stored) -> Result<Self> {
+    fn try_from(StoredWords { notation, cased, list }: StoredWords) -> Result<Self> {
         Self::new(notation, cased, list.split(' ').map(Into::into))
     }
 }
 
-impl From<Words> for Stored {
+impl From<Words> for StoredWords {
     fn from(words: Words) -> Self {
         Self { notation: words.notation, cased: words.is_cased, list: words.list.join(" ") }
     }

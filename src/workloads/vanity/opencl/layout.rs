@@ -7,23 +7,23 @@ use k256::elliptic_curve::point::AffineCoordinates;
 use crate::scheduler::Watch;
 use crate::workloads::vanity::ethereum::Address;
 use crate::workloads::vanity::goal::{self, Bits, LONGEST_INFIX, MOST_ALTERNATIVES, Ranges, Score};
-use crate::workloads::vanity::hash_chain::{Block, digest_lanes};
+use crate::workloads::vanity::hash_chain::{Message, digest_lanes};
 use crate::workloads::vanity::job::VanityJob;
 
 /// Least word first.
-pub type Number = [u32; 8];
+pub type Coordinate = [u32; 8];
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Point {
-    pub x: Number,
-    y: Number,
+    pub x: Coordinate,
+    y: Coordinate,
 }
 
 impl From<&AffinePoint> for Point {
     fn from(point: &AffinePoint) -> Self {
         let [x, y] = [point.x(), point.y()].map(|bytes| {
-            let mut words = bytemuck::cast::<[u8; 32], Number>(bytes.into()).map(u32::from_be);
+            let mut words = bytemuck::cast::<[u8; 32], Coordinate>(bytes.into()).map(u32::from_be);
             words.reverse();
             words
         });
@@ -43,7 +43,7 @@ pub struct PointRow {
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct SaltRow {
-    pub message: [u64; Block::LANES],
+    pub message: [u64; Message::LANES],
     pub first: u32,
     pub count: u32,
 }
@@ -167,7 +167,7 @@ fn round_constants() -> [u64; 24] {
     })
 }
 
-fn first_lanes<const N: usize>(block: Option<Block>) -> [u64; N] {
+fn first_lanes<const N: usize>(block: Option<Message>) -> [u64; N] {
     let lanes = block.map(|block| block.lanes(&[])).unwrap_or_default();
     std::array::from_fn(|i| lanes[i])
 }

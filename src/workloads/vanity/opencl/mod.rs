@@ -12,12 +12,12 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use k256::AffinePoint;
-use layout::{Number, Parameters, Point, PointRow, SaltRow};
+use layout::{Coordinate, Parameters, Point, PointRow, SaltRow};
 use rayon::prelude::*;
 
 use super::ethereum::Word;
 use super::goal::Ranges;
-use super::hash_chain::Block;
+use super::hash_chain::Message;
 use super::job::VanityJob;
 use super::target::{PublicKey, Target};
 use super::variants::{
@@ -40,22 +40,20 @@ const PRODUCTS_MEMORY: u64 = 464 << 20;
 const LARGEST_BATCH: u64 = 1 << 31;
 
 /// One program, built for one device.
-pub struct OpenClEngine(Rc<Built>);
-
-struct Built {
+#[derive(Clone)]
+pub struct OpenClEngine {
     program: Program,
-    open_queue: Box<dyn Fn() -> Result<Queue>>,
     group: u64,
     /// The work items of a launch that fills the device.
     width: u64,
     /// Only for points.
-    steps: Option<Steps>,
+    steps: Option<Rc<Steps>>,
 }
 
 struct Steps {
     points: Buffer<Point>,
     /// Each step's number, by its x.
-    numbers: HashMap<Number, u64>,
+    numbers: HashMap<Coordinate, u64>,
     /// The most rows that share an inversion.
     depth: u64,
 }
@@ -89,8 +87,8 @@ impl OpenClEngine {
             || job.chain.salted.is_none().then(|| Steps::points(width)),
         );
         let program = program?;
-        let steps = points.map(|points| Steps::new(setup, &points)).transpose()?;
-        Ok(Self(Rc::new(Built { program, open_queue: setup.queues()?, group, width, steps })))
+        let steps = points.map(|points| Steps::new(setup, &points).map(Rc::new)).transpose()?;
+        Ok(Self { program, group, width, steps })
     }
 }
 
@@ -109,7 +107,7 @@ impl Steps {
         Ok(Self {
             points: Buffer::from_slice(&setup.device.context()?, points)?,
             numbers: points.iter().map(|point| point.x).zip(0..).collect(),
-            depth: (memory / width / size_of::<Number>() as u64)
+            depth: (memory / width / size_of::<Coordinate>() as u64)
                 .clamp(1, setup.tuning.get(&INVERSION_ROWS)),
         })
     }
@@ -125,21 +123,20 @@ impl Steps {
 impl Engine for OpenClEngine {
     fn shape(&self, job: &dyn Job) -> Shape {
         let pair = 2 * job.expect::<VanityJob>().inputs.target.images();
-        let granule = self.0.width * pair;
+        let granule = self.width * pair;
         // With six images that is one full inversion, where a few more rows would cost a second.
         let most = self
-            .0
             .steps
             .as_ref()
-            .map_or(LARGEST_BATCH, |steps| 12 * self.0.width * steps.depth.max(64));
+            .map_or(LARGEST_BATCH, |steps| 12 * self.width * steps.depth.max(64));
         Shape { granule, most: most / granule * granule }
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
-        let (built, queue) = (self.0.clone(), (self.0.open_queue)()?);
-        let products = built.steps.as_ref().map_or(0, |steps| steps.depth * built.width);
+        let (engine, queue) = (self.clone(), self.program.queue()?);
+        let products = engine.steps.as_ref().map_or(0, |steps| steps.depth * engine.width);
         Ok(Box::new(OpenClStream {
-            kernel: built.program.kernel("try_rows")?,
+            kernel: engine.program.kernel("try_rows")?,
             parameters: Buffer::new(queue.context(), 1)?,
             table: Buffer::new(queue.context(), 1)?,
             ranges_in_table: None,
@@ -148,14 +145,14 @@ impl Engine for OpenClEngine {
             mailroom: Mailroom::default(),
             found_by_host: VecDeque::new(),
             queue,
-            built,
+            engine,
         }))
     }
 }
 
 /// The queue is in order, so one buffer of each kind serves all its batches.
 struct OpenClStream {
-    built: Rc<Built>,
+    engine: OpenClEngine,
     queue: Queue,
     kernel: Kernel,
     parameters: Buffer<Parameters>,
@@ -163,7 +160,7 @@ struct OpenClStream {
     table: Buffer<u32>,
     ranges_in_table: Option<Arc<Ranges>>,
     rows: Buffer<u8>,
-    products: Buffer<Number>,
+    products: Buffer<Coordinate>,
     mailroom: Mailroom<(Batch, Vec<RowLabel>)>,
     /// For each batch in flight, the reports from rows that the kernel cannot do.
     found_by_host: VecDeque<Vec<Candidate>>,
@@ -177,13 +174,13 @@ struct RowLabel {
 
 /// A batch, as rows for the kernel.
 #[derive(Default)]
-struct Launch {
+struct BatchRows {
     rows: Vec<u8>,
     labels: Vec<RowLabel>,
     found_by_host: Vec<Candidate>,
 }
 
-impl Launch {
+impl BatchRows {
     fn add(&mut self, row: impl Pod, first_number: u32, first_place: u128) {
         self.rows.extend(bytemuck::bytes_of(&row));
         self.labels.push(RowLabel { first_number, first_place });
@@ -214,7 +211,7 @@ impl Launch {
         }
     }
 
-    fn add_salts(&mut self, job: &VanityJob, block: &Block, mut places: Range<u128>) {
+    fn add_salts(&mut self, job: &VanityJob, block: &Message, mut places: Range<u128>) {
         while !places.is_empty() {
             let (salt, _) = job.number_at(places.start);
             let first: u32 = salt.wrapping_to();
@@ -238,19 +235,19 @@ fn runs(batch: &Batch) -> Vec<Range<u128>> {
 
 impl Stream for OpenClStream {
     fn submit(&mut self, batch: &Batch) -> Result<()> {
-        let (job, built): (&VanityJob, _) = (batch.job.expect(), &*self.built);
+        let (job, engine): (&VanityJob, _) = (batch.job.expect(), &self.engine);
         let runs = runs(batch);
         let longest = runs.iter().map(|run| (run.end - run.start) as u64).max().unwrap_or(1);
-        let width = built
+        let width = engine
             .width
-            .min(longest.div_ceil(2 * job.inputs.target.images()).next_multiple_of(built.group));
-        let mut launch = Launch::default();
+            .min(longest.div_ceil(2 * job.inputs.target.images()).next_multiple_of(engine.group));
+        let mut batch_rows = BatchRows::default();
         for places in runs {
-            match (&job.inputs.target, &built.steps, &job.chain.salted) {
+            match (&job.inputs.target, &engine.steps, &job.chain.salted) {
                 (Target::Keys(keys), Some(steps), _) => {
-                    launch.add_points(batch, keys.public_key, places, steps, width)
+                    batch_rows.add_points(batch, keys.public_key, places, steps, width)
                 }
-                (_, _, salted) => launch.add_salts(
+                (_, _, salted) => batch_rows.add_salts(
                     job,
                     &salted.expect("the job has the engine's build key"),
                     places,
@@ -258,8 +255,9 @@ impl Stream for OpenClStream {
             }
         }
 
-        if launch.rows.len() > self.rows.capacity() {
-            self.rows = Buffer::new(self.queue.context(), launch.rows.len().next_power_of_two())?;
+        if batch_rows.rows.len() > self.rows.capacity() {
+            self.rows =
+                Buffer::new(self.queue.context(), batch_rows.rows.len().next_power_of_two())?;
         }
         if let Some(ranges) = job.inputs.goal.ranges()
             && !self.ranges_in_table.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, ranges))
@@ -268,23 +266,23 @@ impl Stream for OpenClStream {
             self.ranges_in_table = Some(ranges.clone());
         }
         self.queue.write(&self.parameters, &[Parameters::new(job, &batch.watch)])?;
-        self.queue.write(&self.rows, &launch.rows)?;
-        let mailbox = self.mailroom.open(&self.queue, batch.capacity)?;
-        let row_count = launch.labels.len() as u32;
+        self.queue.write(&self.rows, &batch_rows.rows)?;
+        let reports = self.mailroom.open(&self.queue, batch.capacity)?;
+        let row_count = batch_rows.labels.len() as u32;
         let mut arguments: Vec<&dyn Argument> =
-            vec![&mailbox.buffer, &self.parameters, &self.table, &self.rows, &row_count];
-        let depth = built.steps.as_ref().map_or(0, |steps| steps.depth as u32);
-        if let Some(steps) = &built.steps {
+            vec![&reports.buffer, &self.parameters, &self.table, &self.rows, &row_count];
+        let depth = engine.steps.as_ref().map_or(0, |steps| steps.depth as u32);
+        if let Some(steps) = &engine.steps {
             arguments.extend([&steps.points as &dyn Argument, &self.products, &depth]);
         }
         self.queue.launch(
             &mut self.kernel,
-            (width / built.group) as usize,
-            built.group as usize,
+            (width / engine.group) as usize,
+            engine.group as usize,
             &arguments,
         )?;
-        self.mailroom.close(&self.queue, mailbox, (batch.clone(), launch.labels))?;
-        self.found_by_host.push_back(launch.found_by_host);
+        self.mailroom.close(&self.queue, reports, (batch.clone(), batch_rows.labels))?;
+        self.found_by_host.push_back(batch_rows.found_by_host);
         Ok(())
     }
 

@@ -20,13 +20,13 @@ __kernel void scores(__global Address *addresses, __constant Parameters *paramet
   addresses[get_global_id(0)].w[0] = score_of(addresses[get_global_id(0)], parameters) - parameters->bar;
 }";
 
-struct Probe {
+struct FieldKernel {
     program: Program,
     queue: Queue,
     job: Arc<dyn Job>,
 }
 
-impl Probe {
+impl FieldKernel {
     /// `None` on a machine without OpenCL, unless that is required, as it is in CI.
     fn new() -> Option<Self> {
         let settings = Settings { device: Some(DeviceChoice::OpenCl), ..Settings::default() };
@@ -62,7 +62,7 @@ impl Probe {
 
 #[test]
 fn field_arithmetic_is_right_at_every_carry() {
-    let Some(probe) = Probe::new() else { return };
+    let Some(probe) = FieldKernel::new() else { return };
     check_at_every_carry(|pairs| {
         let numbers: Vec<_> = pairs.iter().map(|&[x, y]| [x, y, [0; 8], [0; 8]]).collect();
         probe.run("arithmetic", &numbers, &[])
@@ -71,7 +71,7 @@ fn field_arithmetic_is_right_at_every_carry() {
 
 #[test]
 fn the_kernel_scores_the_vectors_as_the_host_does() {
-    let Some(probe) = Probe::new() else { return };
+    let Some(probe) = FieldKernel::new() else { return };
     let table = &VECTORS["profanity2_scores"];
     let addresses: Vec<Address> = rows("", &table["rows"])
         .chain(rows("", &VECTORS["uniswap_v4"]))

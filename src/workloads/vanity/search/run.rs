@@ -40,7 +40,7 @@ impl KeyPolicy<'_> {
 }
 
 /// One run of a search.
-struct Run<'a> {
+struct SearchRun<'a> {
     request: &'a SearchRequest,
     session: &'a Session,
     keys: KeyPolicy<'a>,
@@ -72,7 +72,7 @@ impl SearchRequest {
         odds::announce(&self.goal, self.stop_rule, job.size() as f64);
         if self.output == OutputPolicy::ShowOnly {
             let recorder = Recorder::show_only(session);
-            return Run::new(self, session, KeyPolicy::Given, fresh, None, recorder).finish();
+            return SearchRun::new(self, session, KeyPolicy::Given, fresh, None, recorder).finish();
         }
 
         session.make_dir()?;
@@ -107,7 +107,7 @@ impl SearchRequest {
             state.save(path)?;
         }
         let state_file = path.map(|path| StateFile { path, is_new });
-        let mut run = Run::new(self, session, keys, state, state_file, recorder);
+        let mut run = SearchRun::new(self, session, keys, state, state_file, recorder);
         run.resume()?;
         run.finish()
     }
@@ -159,7 +159,7 @@ impl SearchRequest {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> SearchRun<'a> {
     fn new(
         request: &'a SearchRequest,
         session: &'a Session,

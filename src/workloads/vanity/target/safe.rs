@@ -4,7 +4,7 @@ use ruint::aliases::U256;
 use ruint::uint;
 use serde::{Deserialize, Serialize};
 
-use crate::workloads::vanity::abi::{self, Argument};
+use crate::workloads::vanity::abi::{self, AbiValue};
 use crate::workloads::vanity::ethereum::{Address, Bytes, Word, keccak};
 use crate::{Error, Result};
 
@@ -81,13 +81,13 @@ impl Safe {
         abi::call(
             "setup(address[],uint256,address,bytes,address,address,uint256,address)",
             &[
-                Argument::Addresses(&self.owners),
-                Argument::Word(U256::from(self.threshold).into()),
+                AbiValue::Addresses(&self.owners),
+                AbiValue::Word(U256::from(self.threshold).into()),
                 self.to.into(),
-                Argument::Bytes(&self.data.0),
+                AbiValue::Bytes(&self.data.0),
                 self.fallback_handler.into(),
                 self.payment_token.into(),
-                Argument::Word(self.payment),
+                AbiValue::Word(self.payment),
                 self.payment_receiver.into(),
             ],
         )
@@ -108,7 +108,7 @@ impl Safe {
         let initializer = self.initializer();
         abi::call(
             function,
-            &[self.singleton.into(), Argument::Bytes(&initializer.0), Argument::Word(salt_nonce)],
+            &[self.singleton.into(), AbiValue::Bytes(&initializer.0), AbiValue::Word(salt_nonce)],
         )
     }
 

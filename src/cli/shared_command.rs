@@ -17,7 +17,7 @@ pub type Workloads<'a> = &'a [Box<dyn Workload>];
 pub type RunCommandLine = fn(&[OsString], Workloads) -> Result<()>;
 
 /// A command that serves every workload.
-pub struct General {
+pub struct SharedCommand {
     pub command: fn(Workloads) -> Command,
     pub run: fn(&ArgMatches, &Session, Workloads) -> Result<()>,
 }
