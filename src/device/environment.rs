@@ -4,7 +4,7 @@ use std::env;
 use std::sync::OnceLock;
 
 /// NVIDIA's driver opens eight hardware queues for kernels and eight for copies, which takes an H100
-/// 60 ms longer than these. With one for kernels the streams could not overlap.
+/// 60 ms longer than these. With one for kernels the two streams could not overlap.
 const WANTED: [(&str, &str); 2] =
     [("CUDA_DEVICE_MAX_CONNECTIONS", "2"), ("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "1")];
 

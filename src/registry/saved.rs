@@ -77,10 +77,13 @@ impl<'a> TuningFile<'a> {
             return Err(Error::other("it has changed since it was tuned"));
         }
         let mut tuning = Tuning::defaults(self.variant, self.device);
+        // A tunable that is newer than the file keeps its default.
         for tunable in self.variant.all_tunables() {
-            let value =
-                record.sizes.get(tunable.name).filter(|value| tunable.values.contains(value));
-            tuning.set(tunable.name, *value.ok_or_else(damaged)?);
+            match record.sizes.get(tunable.name) {
+                Some(value) if tunable.values.contains(value) => tuning.set(tunable.name, *value),
+                Some(_) => return Err(damaged()),
+                None => {}
+            }
         }
         Ok(Some(Measured { tuning, rate: record.candidates_per_second }))
     }

@@ -61,7 +61,7 @@ fn a_bitcoin_search_yields_its_key() {
 }
 
 #[test]
-fn a_timed_hunt_ends_by_itself_and_yields_only_its_best_key() {
+fn a_timed_search_ends_by_itself_and_yields_only_its_best_key() {
     let Some(site) = Site::new() else { return };
     write_job(&site, "target = 'account'\nscore = 'zero-bytes'\nmin-score = 1\ntime = '10s'");
     site.run("submit jobs.toml").exits(0);
@@ -98,6 +98,27 @@ fn a_search_for_several_keys_or_without_an_end_is_refused() {
         site.run("submit jobs.toml").exits(2).says("one key");
     }
     assert!(site.status("job").is_empty() && !site.folder.join("keys").exists());
+}
+
+#[test]
+fn a_word_list_past_the_servers_limit_is_refused_and_runs_once_that_is_raised() {
+    let words = (1..100_000u64).map(|n| format!("{:010x}\n", n * 10_000_019));
+    let words = String::from_iter(words) + "abc\n";
+    let site_with = |configuration| {
+        let site = Site::with(configuration)?;
+        site.folder.write("words.txt", &words);
+        site.folder.write("jobs.toml", format!("{SALTS}words = 'words.txt'\n"));
+        Some(site)
+    };
+    let Some(site) = site_with("") else { return };
+    for command in ["submit jobs.toml", "collect jobs.toml"] {
+        site.run(command).exits(2).says("raise its max_payload");
+    }
+    let Some(site) = site_with("max_payload: 2MB") else { return };
+    site.run("submit jobs.toml").exits(0);
+    site.work_it_off();
+    let [result] = site.run("collect jobs.toml --json").exits(0).objects().try_into().unwrap();
+    assert!(result["address"].as_str().unwrap().to_lowercase().starts_with("0xabc"), "{result}");
 }
 
 #[test]

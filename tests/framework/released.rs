@@ -47,12 +47,12 @@ fn a_journal_gives_its_result_and_clears_its_line() {
 }
 
 #[test]
-fn a_scored_hunt_resumes_with_its_start_checkpoint_and_best() {
-    let hunt = "vanity create2 --deployer 0x4e59b44847b379578588920cA78FbF26c0B4956C \
+fn a_scored_search_resumes_with_its_start_checkpoint_and_best() {
+    let search = "vanity create2 --deployer 0x4e59b44847b379578588920cA78FbF26c0B4956C \
         --init-code-hash 8e6cd4ba6aab90d9966821e2d27286d614de58e9f897b7750314c1e1ac8dbbc0 \
         --score leading-zero-bytes --min-score 2 --time 100ms --device cpu";
     let ran = released_folder()
-        .run(hunt)
+        .run(search)
         .exits(0)
         .says("--start 0x37b4e9034d")
         .says("resuming create2 search");

@@ -123,7 +123,14 @@ fn the_command_saves_what_later_runs_use_until_it_is_forgotten() {
         .exits(0)
         .objects();
     assert!(sizes().contains("batch-ms=5 "));
-    std::fs::write(rows[0]["file"].as_str().unwrap(), "{").unwrap();
+    // A file from before a tunable existed still counts.
+    let file = rows[0]["file"].as_str().unwrap();
+    let mut saved: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    saved["sizes"].as_object_mut().unwrap().remove("streams").unwrap();
+    std::fs::write(file, saved.to_string()).unwrap();
+    assert!(sizes().contains("batch-ms=5 "));
+    std::fs::write(file, "{").unwrap();
     assert!(sizes().contains("batch-ms=20 "));
     assert!(reason().contains("damaged"));
     folder.run("tune --forget --device cpu").exits(0);

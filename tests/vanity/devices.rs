@@ -61,7 +61,7 @@ fn no_tunable_and_no_number_of_devices_changes_the_hits() {
     let settings = [
         (&accounts, "opencl --set inversion-rows=1 --set items-per-unit=2048"),
         (&accounts, "all --set inversion-rows=16 --set streams=3"),
-        (&salts, "all --set unroll=7 --set group=32 --set items-per-unit=384"),
+        (&salts, "all --set salt-unroll=7 --set group=32 --set items-per-unit=384"),
     ];
     for ((search, hits), setting) in settings {
         let folder = Folder::new();

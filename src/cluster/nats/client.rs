@@ -138,6 +138,11 @@ impl Client {
         Ok(self.consumer()?.cached_info().config.ack_wait)
     }
 
+    /// The most bytes that the server takes in one message.
+    pub(super) fn largest_message(&self) -> usize {
+        self.nats.server_info().max_payload
+    }
+
     fn connections(&self) -> u64 {
         self.nats.statistics().connects.load(Ordering::Relaxed)
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::Client;
 use super::client::ChunkCounts;
 use super::faults::FaultList;
-use super::messages::{JobId, JobRecord, RecordState, StreamKind, SubmissionId, Topic};
+use super::messages::{JobId, JobRecord, RecordState, StreamKind, SubmissionId, Topic, encode};
 use super::reader::Reader;
 use super::records::{self, Cursor, StoredRecord};
 use super::tally::Tally;
@@ -25,6 +25,8 @@ const GRACE_AFTER_DEADLINE: Duration = Duration::from_secs(2);
 const LONGEST_WINDOW: Duration = Duration::from_secs(25);
 /// A job that was collected this long ago has been recorded, whoever collected it.
 const KEEPING_TIME: Duration = Duration::from_secs(24 * 3600);
+/// Bytes that a job's record needs for its headers and its later states.
+const RECORD_GROWTH: usize = 512;
 
 /// How long a search waits for its results before it is postponed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +143,13 @@ impl Collector {
             dependents,
             state,
         };
+        let (size, most) = (encode(&wanted).len() + RECORD_GROWTH, self.client.largest_message());
+        if size > most {
+            return Err(Error::bad_input(format_args!(
+                "{} needs a message of {size} bytes, and the server takes {most}; raise its max_payload",
+                job.title()
+            )));
+        }
         // If the server is away, the first snapshot publishes the record.
         let placed = self.tolerate_outage(self.publish_if_new(&wanted, &job.title()))?.transpose();
         Ok(match placed.map_err(|why| unusable(job, why))? {

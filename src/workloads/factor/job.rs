@@ -25,8 +25,8 @@ const AUTO_LENGTH: u64 = 1 << 39;
 /// A smaller exponent's test has so few steps that a ring's sieve costs more than it saves.
 const AUTO_EXPONENT: u64 = 1 << 9;
 
-/// From this many times p² numbers on, the rings' tables take 16 cores 0.15 s, so `auto`
-/// asks for four times as many values of k.
+/// From this many times p² numbers on, the rings' tables can take a second, so `auto` asks for 16
+/// times as many values of k.
 const LARGE_RING_SIZE: u128 = 1 << 23;
 
 /// Where an OpenCL device's candidates are sieved. It changes no result.
@@ -159,7 +159,7 @@ impl FactorJob {
         let is_wanted = match choice {
             LayoutChoice::Auto => {
                 let size = ((1u128 << to) - (1 << from)) / u128::from(number.exponent()).pow(2);
-                let length = if size < LARGE_RING_SIZE { AUTO_LENGTH } else { 4 * AUTO_LENGTH };
+                let length = if size < LARGE_RING_SIZE { AUTO_LENGTH } else { 16 * AUTO_LENGTH };
                 number.exponent() >= AUTO_EXPONENT
                     && size >= AUTO_RING_SIZE
                     && self.ks.end().saturating_sub(*self.ks.start()) >= length

@@ -330,6 +330,8 @@ pub fn bench_jobs() -> Vec<Arc<dyn Job>> {
         let goal = words.and_then(Goal::try_from).expect("some address has the prefix");
         (keys(Derivation::Bitcoin(kind), false), goal)
     });
-    let of_ethereum = typical_targets().map(|target| (target, goal.clone()));
-    of_ethereum.into_iter().chain(of_bitcoin).map(bench_job).collect()
+    let safe = vectors::singles().into_iter().map(|it| it.target).find(|it| it.name() == "safe");
+    let of_ethereum =
+        typical_targets().into_iter().chain(safe).map(|target| (target, goal.clone()));
+    of_ethereum.chain(of_bitcoin).map(bench_job).collect()
 }

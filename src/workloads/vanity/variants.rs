@@ -56,12 +56,23 @@ pub const ITEMS_PER_UNIT: Tunable = Tunable {
 /// cache: on an H100, 11 rounds cost accounts 14%.
 pub const UNROLL: Tunable = Tunable {
     name: "unroll",
-    summary: "Keccak rounds in one turn of the loop",
+    summary: "Keccak rounds in one turn of the loop, for keys",
     values: &[1, 2, 3, 4, 5, 7, 11],
     default: |device| {
         if device.capabilities.unit.instruction_cache >= 128 << 10 { 3 } else { 1 }
     },
     steps_down: false,
+};
+
+/// Salts need no curve, which leaves room for more rounds: on an H100, 7 gain 2 to 3% over 3.
+pub const SALT_UNROLL: Tunable = Tunable {
+    name: "salt-unroll",
+    summary: "Keccak rounds in one turn of the loop, for salts",
+    default: |device| match device.capabilities.shuffles {
+        Shuffles::Fast => 7,
+        _ => (UNROLL.default)(device),
+    },
+    ..UNROLL
 };
 
 /// An inversion costs 270 products, and a row 11 products and its hashes.
@@ -83,7 +94,8 @@ pub const MULTIPLIER_ADDS: Tunable = Tunable {
     steps_down: false,
 };
 
-const KECCAK_TUNABLES: &[Tunable] = &[GROUP_SIZE, ITEMS_PER_UNIT, UNROLL, INVERSION_ROWS];
+const KECCAK_TUNABLES: &[Tunable] =
+    &[GROUP_SIZE, ITEMS_PER_UNIT, UNROLL, SALT_UNROLL, INVERSION_ROWS];
 
 const KECCAK: Variant = Variant { levels: KECCAK_LEVEL..=KECCAK_LEVEL, ..Variant::BASIC };
 const HASH160: Variant = Variant { levels: HASH160_LEVEL..=HASH160_LEVEL, ..Variant::BASIC };

@@ -19,6 +19,10 @@ use super::job::{FactorJob, Sieve};
 use crate::Result;
 use crate::scheduler::{Engine, Job, Setup, Shape, Stream};
 
+/// The most candidates in a lattice batch that the host sieves, about 70 MiB. Its threads meet after
+/// each part, which would slow a batch of one granule by a quarter.
+const MOST_HOST_SIEVED: u64 = 400 << 20;
+
 /// One variant on one device.
 pub struct SweepEngine(Rc<SweepProgram>);
 
@@ -36,8 +40,13 @@ impl Engine for SweepEngine {
         let rings = job.expect::<FactorJob>().layout().rings();
         let by_regions = rings.map(|ring| ring.region_size() << 16);
         let granule = by_regions.fold(self.0.geometry.segment(), u64::min);
-        // A segment from the host's sieve waits in pinned memory, so few may be in flight.
-        Shape { granule, most: granule * if self.0.sieve == Sieve::Cpu { 4 } else { 256 } }
+        // What the host has sieved waits in pinned memory, so little may be in flight.
+        let granules = match (self.0.sieve, &self.0.rings) {
+            (Sieve::Device, _) => 256,
+            (Sieve::Cpu, None) => 1,
+            (Sieve::Cpu, Some(_)) => (MOST_HOST_SIEVED / granule).clamp(1, 4),
+        };
+        Shape { granule, most: granules * granule }
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
+use super::super::job::Sieve;
 use super::super::layout::classes::class_step;
 use super::super::number::Number;
 use super::super::sieve::primes;
@@ -81,10 +82,13 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn new(program: &SweepProgram, queue: &Queue) -> Result<Self> {
         let (context, geometry) = (queue.context(), program.geometry);
-        let bitmap = |_| {
-            let bitmap = Buffer::new(context, (geometry.segment() / 32) as usize)?;
+        // Where the host sieves, only the last stage runs, and the others need no memory.
+        let for_sieve = |size| if program.sieve == Sieve::Device { size } else { 0 };
+        let bitmap = |words| {
+            let bitmap = Buffer::new(context, words)?;
             queue.clear(&bitmap).map(|()| bitmap)
         };
+        let words = (geometry.segment() / 32) as usize;
         // From 2^13 on, under a sixth of all numbers are prime.
         let strides = || Buffer::new(context, geometry.near_limit as usize / 6).map(Rc::new);
         Ok(Self {
@@ -96,9 +100,9 @@ impl Pipeline {
             strides: [strides()?, strides()?],
             far_skip: 0,
             stages: [None, None, None].into(),
-            bitmaps: (0..3).map(bitmap).collect::<Result<_>>()?,
+            bitmaps: [bitmap(for_sieve(words))?, bitmap(for_sieve(words))?, bitmap(words)?].into(),
             phases: (0..2)
-                .map(|_| Buffer::new(context, Geometry::MOST_PHASES))
+                .map(|_| Buffer::new(context, for_sieve(Geometry::MOST_PHASES)))
                 .collect::<Result<_>>()?,
         })
     }

@@ -28,6 +28,9 @@ const MOST_QUADS: usize = 16;
 const TRIALS: usize = 13;
 const TRIAL_STEP: usize = 8;
 
+/// The columns and the rows of those starts. NaN, which is never wanted, pads them to whole vectors.
+type TrialStarts = [[f32; TRIALS.next_multiple_of(4)]; 2];
+
 /// The cells whose value a prime divides: those with column ≡ first + slope · row.
 #[derive(Clone, Copy, Debug)]
 pub struct Sublattice {
@@ -170,7 +173,7 @@ impl PieceShape<'_> {
     }
 
     /// Counts the wanted ones among some cells. It guides the table's choice, and need not be exact.
-    fn counter(&self) -> impl Fn(&[[f32; TRIALS]; 2], [f32; 2]) -> u8 {
+    fn counter(&self) -> impl Fn(&TrialStarts, [f32; 2]) -> u8 {
         let (width, height) = (self.width as f32 - 0.5, self.height as f32 - 0.5);
         let ([step_x, skew, step_y], [x0, y0], [inner, outer]) = match self.within {
             None => ([0.0; 3], [0.0; 2], [0.0, 1.0]),
@@ -186,9 +189,9 @@ impl PieceShape<'_> {
                 let (column, row) = (starts[0][trial] + offset[0], starts[1][trial] + offset[1]);
                 let (x, y) = (x0 + step_x * column + skew * row, y0 + step_y * row);
                 let in_piece = (column > -0.5) & (column < width) & (row > -0.5) & (row < height);
-                u8::from(in_piece & (x * x + y * y >= inner) & (x * x + y * y < outer))
+                u32::from(in_piece & (x * x + y * y >= inner) & (x * x + y * y < outer))
             };
-            (0..TRIALS).map(is_wanted).sum()
+            (0..starts[0].len()).map(is_wanted).sum::<u32>() as u8
         }
     }
 
@@ -198,8 +201,9 @@ impl PieceShape<'_> {
         let ([left, right], [low, high]) = (sublattice.reach(0), sublattice.reach(1));
         let starts = [0, 1].map(|axis| {
             let along = |steps: usize| ((steps % TRIALS) as f32 + 0.5) / TRIALS as f32;
-            std::array::from_fn(|n| {
-                along(n) * u[axis] as f32 + along(n * TRIAL_STEP) * v[axis] as f32
+            std::array::from_fn(|n| match n < TRIALS {
+                true => along(n) * u[axis] as f32 + along(n * TRIAL_STEP) * v[axis] as f32,
+                false => f32::NAN,
             })
         });
         // The offsets that can reach the piece lie between its corners' coordinates in the basis.

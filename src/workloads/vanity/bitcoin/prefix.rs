@@ -173,7 +173,7 @@ mod tests {
         assert_eq!(ranges("1Love", true), expected.map(|[first, last]| first..=last));
     }
 
-    /// Hashes with up to six zero bytes in front give the prefixes, and the encoders judge.
+    /// Hashes with up to six zero bytes in front give the prefixes, and the encoders check them.
     #[test]
     fn ranges_hold_the_hashes_of_a_prefix_and_end_where_it_does() {
         let mut random = fastrand::Rng::with_seed(1);

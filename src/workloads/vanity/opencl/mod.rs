@@ -21,7 +21,7 @@ use super::hash_chain::Message;
 use super::job::VanityJob;
 use super::target::{PublicKey, Target};
 use super::variants::{
-    GROUP_SIZE, INVERSION_ROWS, ITEMS_PER_UNIT, MULTIPLIER_ADDS, SLICED, UNROLL,
+    GROUP_SIZE, INVERSION_ROWS, ITEMS_PER_UNIT, MULTIPLIER_ADDS, SALT_UNROLL, SLICED, UNROLL,
 };
 use super::{cpu, rows};
 use crate::Result;
@@ -72,7 +72,8 @@ impl OpenClEngine {
         let mut defines = job.defines();
         defines.extend([("GROUP", group), ("SLICED", is_sliced.into())]);
         if job.chain.hash160s == 0 {
-            defines.push(("UNROLL", if is_emulated { 1 } else { tuning.get(&UNROLL) }));
+            let unroll = if job.chain.salted.is_some() { SALT_UNROLL } else { UNROLL };
+            defines.push(("UNROLL", if is_emulated { 1 } else { tuning.get(&unroll) }));
         } else {
             let on_gpu = ("ON_GPU", (device.kind == DeviceKind::Gpu).into());
             defines.extend([
