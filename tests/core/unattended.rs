@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -116,9 +115,9 @@ fn time_spent_suspended_is_no_hang() {
     until("it has a speed", || status(&folder)["speed"].as_f64());
     for _ in 0..2 {
         signal(libc::SIGSTOP);
-        std::thread::sleep(Duration::from_secs(9));
+        std::thread::sleep(std::time::Duration::from_secs(9));
         signal(libc::SIGCONT);
-        std::thread::sleep(Duration::from_secs(7));
+        std::thread::sleep(std::time::Duration::from_secs(7));
     }
     signal(libc::SIGTERM);
     assert_eq!(exit_status(&mut run), Some(130), "{}", folder.read("log"));
