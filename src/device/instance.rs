@@ -1,7 +1,7 @@
 //! One device, and its context once it is opened.
 
 use std::fmt::{self, Display};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::info::DeviceInfo;
 use super::opencl;
@@ -15,7 +15,9 @@ pub struct Device {
     /// What it is and what it can do.
     pub info: DeviceInfo,
     id: Option<opencl::DeviceId>,
-    context: Mutex<Option<opencl::Context>>,
+    /// The inner lock is held while the driver opens the device, which may never return. So a
+    /// reset replaces that lock, and does not wait for it.
+    context: Mutex<Arc<Mutex<Option<opencl::Context>>>>,
 }
 
 impl Device {
@@ -29,21 +31,20 @@ impl Device {
         Self { number, info, id, context }
     }
 
-    /// The device's OpenCL context, made on first use.
+    /// The device's OpenCL context, made on first use. Threads that ask meanwhile wait for it.
     pub fn context(&self) -> Result<opencl::Context> {
         let id = self.id.ok_or(Error::no_device("the built-in device has no OpenCL"))?;
-        // The lock is not held across the driver call, which may never return.
-        let slot = || self.context.lock().ignore_poison();
-        if let Some(context) = slot().clone() {
-            return Ok(context);
+        let slot = self.context.lock().ignore_poison().clone();
+        let mut slot = slot.lock().ignore_poison();
+        match &*slot {
+            Some(context) => Ok(context.clone()),
+            None => Ok(slot.insert(opencl::Context::new(id, &self.info)?).clone()),
         }
-        let context = opencl::Context::new(id, &self.info)?;
-        Ok(slot().get_or_insert(context).clone())
     }
 
     /// Forgets the context after a failure, so that the next use starts afresh.
     pub fn reset(&self) {
-        let stale = self.context.lock().ignore_poison().take();
+        let stale = std::mem::take(&mut *self.context.lock().ignore_poison());
         drop(stale);
     }
 }

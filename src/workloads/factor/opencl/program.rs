@@ -73,22 +73,17 @@ impl SweepProgram {
         let (sieve, depth) =
             (job.sieve(), depth_for(job, u64::MAX, geometry, arithmetic).min(greatest_depth));
         let ring_defines = [&defines[..], &RingSizes::of(setup).defines()].concat();
-        let build_programs = || {
-            // Otherwise each of the two builds would open it.
-            setup.device.context()?;
-            let rings = || job.layout().is_lattice().then(|| setup.program(&ring_defines));
-            let (program, rings) = beside(|| setup.program(&defines), rings);
-            Ok((program?, rings.transpose()?))
-        };
+        let build_rings = || job.layout().is_lattice().then(|| setup.program(&ring_defines));
+        let build_programs = || beside(|| setup.program(&defines), build_rings);
         let make_tables = || {
             job.layout().rings().for_each(|ring| _ = Patterns::of(ring.form));
             (sieve == Sieve::Device).then(|| primes::up_to(depth))
         };
         // The host makes its tables while the driver opens the device.
-        let (program, rings) = beside(build_programs, make_tables).0?;
+        let (program, rings) = beside(build_programs, make_tables).0;
         Ok(Self {
-            program,
-            rings: rings.map(|program| Rc::new(RingProgram::new(setup, program))),
+            program: program?,
+            rings: rings.transpose()?.map(|program| Rc::new(RingProgram::new(setup, program))),
             arithmetic,
             geometry,
             sieve,
