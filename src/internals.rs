@@ -5,7 +5,7 @@ pub use crate::cli::selection::KernelOnDevice;
 pub use crate::cli::tune::Tuner;
 #[cfg(feature = "cluster")]
 pub use crate::cluster::nats;
-pub use crate::config::values::{Family, WaitMode};
+pub use crate::config::values::Family;
 pub use crate::device::discovery::{Inventory, measure_fp64};
 pub use crate::registry::choice::{Choice, Registry};
 pub use crate::registry::saved::{Measured, TuningFile};

@@ -6,8 +6,7 @@ use std::process::Command;
 use async_nats::jetstream;
 use serde_json::Value;
 
-use crate::common::until;
-use crate::common::{Folder, Owned, Ran};
+use crate::common::{Folder, Owned, Ran, until};
 use crate::server::Server;
 
 /// An empty list of objects.

@@ -3,10 +3,10 @@
 
 use num_bigint::BigInt;
 use quern::config::Settings;
-use quern::device::opencl::{Buffer, Program, Queue};
+use quern::device::opencl::{Buffer, Program};
 use quern::device::{DeviceKind, KernelFile, Source};
+use quern::internals::Inventory;
 use quern::internals::factor::Factor;
-use quern::internals::{Inventory, WaitMode};
 use quern::workloads::Workload;
 
 use crate::common::has_opencl;
@@ -52,9 +52,9 @@ fn run(
         }
         let context = device.context().unwrap();
         let source = Source::assemble(&device.info, &files, defines, None).unwrap();
-        let mut kernel =
-            Program::build(&context, &source, &settings).unwrap().kernel("one_step").unwrap();
-        let queue = Queue::new(&context, WaitMode::Sleep).unwrap();
+        let program = Program::build(&context, &source, &settings).unwrap();
+        let mut kernel = program.kernel("one_step").unwrap();
+        let queue = program.queue().unwrap();
         let input = Buffer::from_slice(&context, &inputs).unwrap();
         let output = Buffer::<[i128; 2]>::new(&context, steps.len()).unwrap();
         queue.launch(&mut kernel, steps.len() / 32, 32, &[&input, &output]).unwrap();

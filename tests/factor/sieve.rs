@@ -2,9 +2,9 @@
 //! seldom for the audit to notice.
 
 use quern::config::Settings;
-use quern::device::opencl::{Buffer, Program, Queue};
+use quern::device::opencl::{Buffer, Program};
 use quern::device::{DeviceKind, KernelFile, Source};
-use quern::internals::{Inventory, WaitMode};
+use quern::internals::Inventory;
 use quern::kernel_file;
 
 use crate::common::has_opencl;
@@ -33,7 +33,7 @@ fn phases_give_exact_first_multiples_in_every_tile() {
         let program = Program::build(&context, &source, &settings).unwrap();
         let [mut find_roots, mut firsts] =
             ["find_roots", "firsts"].map(|name| program.kernel(name).unwrap());
-        let queue = Queue::new(&context, WaitMode::Sleep).unwrap();
+        let queue = program.queue().unwrap();
         let cases = [(&near, 0u32), (&near, 1), (&near, 3999), (&far, 0)];
         // 131 is itself a sieve prime, and the other exponent is the greatest.
         for exponent in [131u64, 1_099_511_627_689].repeat(8) {

@@ -9,8 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use crate::common::system::{self, Signal};
-use crate::common::wait_until;
-use crate::common::{self, Owned, Ran};
+use crate::common::{self, Owned, Ran, wait_until};
 
 pub const WORK: &str = "worktodo.txt";
 pub const RESULTS: &str = "results.json.txt";

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use common::Folder;
 use quern::config::Settings;
-use quern::device::opencl::{Buffer, Program, Queue};
+use quern::device::opencl::{Buffer, Program};
 use quern::device::{Device, DeviceInfo, DeviceKind, Source};
 use quern::internals::Inventory;
 
@@ -54,9 +54,9 @@ fn run_kernel_after(header: &str, device: &Device, settings: &Settings, body: &s
     let context = device.context().unwrap();
     let source =
         Source { text: format!("{header}\n__kernel void probe(__global uint *out) {{ {body} }}") };
-    let mut kernel = Program::build(&context, &source, settings).unwrap().kernel("probe").unwrap();
-    let (queue, out) =
-        (Queue::new(&context, settings.wait).unwrap(), Buffer::<u32>::new(&context, 1).unwrap());
+    let program = Program::build(&context, &source, settings).unwrap();
+    let mut kernel = program.kernel("probe").unwrap();
+    let (queue, out) = (program.queue().unwrap(), Buffer::<u32>::new(&context, 1).unwrap());
     queue.launch(&mut kernel, 1, 2, &[&out]).unwrap();
     queue.read(&out, 1).unwrap().wait(std::time::Duration::MAX).unwrap().unwrap()[0]
 }

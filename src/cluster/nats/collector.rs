@@ -81,7 +81,10 @@ impl Collector {
         self.closed().last_cleanup = Instant::now();
         let now = self.client.now();
         let is_spent = |record: &&JobRecord| {
-            let is_old = matches!(record.state, RecordState::Collected(then) if now >= then.plus(KEEPING_TIME));
+            let is_old = matches!(
+                record.state,
+                RecordState::Collected(then) if now >= then.plus(KEEPING_TIME)
+            );
             is_old || recorded.contains(&record.id())
         };
         let all = records::all(&self.client)?;

@@ -30,8 +30,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// A new, empty queue.
-    pub fn new(context: &Context, wait: WaitMode) -> Result<Self> {
+    pub(super) fn new(context: &Context, wait: WaitMode) -> Result<Self> {
         let handle = Handle::new_queue(context.handle(), context.device())?;
         Ok(Self { handle, context: context.clone(), wait })
     }

@@ -42,11 +42,8 @@ impl FieldKernel {
             Source::assemble(&device.info, &files, &defines, None).unwrap(),
             device.context().unwrap(),
         );
-        Some(Self {
-            program: Program::build(&context, &source, &settings).unwrap(),
-            queue: Queue::new(&context, settings.wait).unwrap(),
-            job,
-        })
+        let program = Program::build(&context, &source, &settings).unwrap();
+        Some(Self { queue: program.queue().unwrap(), program, job })
     }
 
     /// Runs one work item for each element, which it changes.
